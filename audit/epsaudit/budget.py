@@ -10,6 +10,9 @@ from epsaudit.sampling.job import Job, OutOfTime, T
 
 # The most numbers that one job's outputs may come to.
 _JOB_NUMBERS = 2**20
+# Small jobs keep many workers busy. These limits keep what they cost a small part of any audit, and leave
+# a job enough runs for the checks of independence.
+_JOBS_IN_AN_AUDIT, _SMALL_JOB = 1000, 40
 
 
 class Budget:
@@ -53,9 +56,10 @@ class Budget:
 
     def split(self, calls: int, least: int = 1) -> list[int]:
         """Job sizes that add up to `calls`. They ignore timing, which would change seeded results."""
-        jobs = max(
-            least, 2 ** math.floor(math.log2(math.sqrt(calls) / 12)), calls * self.width / _JOB_NUMBERS
-        )
+        jobs = max(least, 2 ** math.floor(math.log2(calls / 144) / 2), calls * self.width / _JOB_NUMBERS)
+        if not self.sampler.batched:
+            largest = max(_SMALL_JOB, self.horizon() / _JOBS_IN_AN_AUDIT)
+            jobs = max(jobs, 2 ** math.ceil(math.log2(calls / largest)))
         count = min(calls, math.ceil(jobs))
         return [calls // count + (job < calls % count) for job in range(count)]
 

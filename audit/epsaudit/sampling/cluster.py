@@ -62,7 +62,7 @@ def cluster_runners(client: Any, new_runner: Callable[[], Runner], count: int | 
 class _OnNode(Runner):
     """Our end of one runner on the cluster."""
 
-    trip_seconds = 0.02
+    trip_seconds = 0.015
 
     def __init__(self, client: Any, recipe: bytes, address: str) -> None:
         self._client, self._address = client, address

@@ -1,18 +1,18 @@
 """Share jobs among runners in other processes. A thread here waits on each."""
 
-import bisect
-import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from time import monotonic
 from typing import Any
 
+import numpy as np
+
 from epsaudit.sampling.job import Job, OutOfTime, T
 from epsaudit.sampling.runner import Deadline, Runner, Tally
 
 # A task is some jobs sent together: long enough to be worth the trip, short enough to lose.
-_LONGEST_TASK_SECONDS = 1.0
+_TRIPS_IN_A_TASK, _LONGEST_TASK_SECONDS = 50, 2.0
 
 
 class Pool(Runner):
@@ -54,7 +54,9 @@ class Pool(Runner):
                     raise OutOfTime
                 start, tallies[number] = monotonic(), Tally()
                 results[number] = runner.run(task, tallies[number], deadline)
-                self._seconds_per_call = max(monotonic() - start, 1e-6) / max(tallies[number].calls, 1)
+                seconds = monotonic() - start
+                working = max(seconds - runner.trip_seconds, seconds / 10, 1e-6)
+                self._seconds_per_call = working / max(tallies[number].calls, 1)
 
         try:
             self.each(work, deadline, runners)
@@ -110,13 +112,16 @@ class Pool(Runner):
         list(self._threads.map(lambda runner: runner.close(), runners))
 
     def _tasks(self, jobs: Sequence[Job[Any]], width: int) -> Iterator[Sequence[Job[Any]]]:
-        """Runs of jobs that shrink as the work runs out, so that the runners finish together."""
-        ends = list(itertools.accumulate(len(job.sides) for job in jobs))
-        start = done = 0
+        """Waves of `width` equal tasks that shrink as the work runs out, so that runners finish together."""
+        ends = np.cumsum([0, *(len(job.sides) for job in jobs)])
+        start = 0
         while start < len(jobs):
-            shortest = min(self.runners[0].trip_seconds * 20 / self._seconds_per_call, ends[-1] / width)
-            share = (ends[-1] - done) / (2 * width - 1)
-            calls = min(max(share, shortest), _LONGEST_TASK_SECONDS / self._seconds_per_call)
-            stop = max(bisect.bisect_right(ends, done + calls), start + 1)
-            yield jobs[start:stop]
-            start, done = stop, ends[stop - 1]
+            trip = self.runners[0].trip_seconds / self._seconds_per_call  # In calls, as is `each`.
+            each = max((ends[-1] - ends[start]) / width, trip / 2)
+            if each > 2 * _TRIPS_IN_A_TASK * trip:
+                each = min(each / 2, max(_LONGEST_TASK_SECONDS / self._seconds_per_call, trip))
+            for goal in ends[start] + each * np.arange(1, width + 1):
+                if start < len(jobs):
+                    stop = max(int(np.abs(ends - goal).argmin()), start + 1)
+                    yield jobs[start:stop]
+                    start = stop
