@@ -1,6 +1,5 @@
 """A learned event, with the counts that speak for it."""
 
-import itertools
 import math
 from dataclasses import dataclass
 
@@ -31,6 +30,7 @@ class Guess:
     rivals: float = 1
     # Counts that a fitted line has steadied rank as if there were this many times more.
     steadiness: int = 1
+    is_conjunction: bool = False
 
     @property
     def standing(self) -> tuple[float, float, int, int, float]:
@@ -51,12 +51,6 @@ class Guess:
         """Both frequencies, discounted. A kind of output that was never seen is likely to be impossible."""
         more = 8 if self.is_rarity and self.hits[0] >= 5 else 1
         return cautious_rates(*self.hits, self.runs[0], more * self.runs[1], caution)
-
-    @property
-    def is_rule(self) -> bool:
-        """Whether the event is a conjunction, whose weights halve."""
-        weights = [term.weight for term in self.event.terms]
-        return len(weights) > 1 and all(a == 2 * b for a, b in itertools.pairwise(weights))
 
     def promise(self, yardstick: Yardstick) -> float:
         """The bound that the event is forecast to certify."""

@@ -95,7 +95,7 @@ class _Lesson:
                 self.focus is None
                 and len(rule := conjunction(self.features, a, b, tails, self.yardstick)) > 1
             ):
-                yield self._judged(rule, linear=False)
+                yield replace(self._judged(rule, linear=False), is_conjunction=True)
             if len(model := additive(self.features, a, b, tails)) > 1:
                 yield self._judged(model, linear=True)
 

@@ -129,7 +129,7 @@ class Search:
     def _focus(self, refine: bool) -> None:
         self.leads.focus = {}
         leaders = self._brackets(list(self.leads.all.values()))[0][:3]
-        if refine and leaders and not leaders[0].guesses["values"].is_rule:
+        if refine and leaders and not leaders[0].guesses["values"].is_conjunction:
             terms = [term for lead in leaders for term in lead.guesses["values"].event.terms]
             self.leads.focus[leaders[0].steps == 1] = frozenset(term.feature.operation for term in terms)
 
