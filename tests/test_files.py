@@ -30,7 +30,7 @@ def saved(tmp_path):
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(saved, text):
-    table = read_table(saved(text))
+    table = read_table(saved(text), ["name", "pay"])
     assert table.to_dict("list") == {"name": ["Al", "Zoë"], "pay": [1200.5, -3]}
     assert table["pay"].dtype == float
 
@@ -44,7 +44,7 @@ def test_named_columns_are_found_on_any_sheet(tmp_path):
     table = read_table(tmp_path / "book.xlsx", ["id", "net_pay"], as_text=["id"])
     assert table.to_dict("list") == {"id": ["007"], "net_pay": [5]}
     with pytest.raises(InputError, match="2 sheets"):
-        read_table(tmp_path / "book.xlsx")
+        read_outputs(tmp_path / "book.xlsx")
 
 
 @pytest.mark.parametrize(
@@ -76,6 +76,8 @@ def test_floats_come_back_bit_for_bit(tmp_path, name, write):
         ("yes\nno\nyes\n", ["yes", "no", "yes"]),
         ("answer\nyes\nno\n", ["yes", "no"]),
         ("True\nfalse\n", [True, False]),
+        ("out\n1.5\nİNF\n", [1.5, "İNF"]),
+        ("out\n#DIV/0!\n1.5\n", ["#DIV/0!", 1.5]),
         ("0\n1\n1\n", [0, 1, 1]),
         ("0011\n0101\n", ["0011", "0101"]),
         ("9007199254740993\n", [2**53 + 1]),
@@ -95,6 +97,21 @@ def test_how_each_side_was_saved_does_not_tell_them_apart(saved):
         read_output_pair(saved("n,mean\n3,0.5\n", "a.csv"), saved("n,sum\n3,0.5\n", "b.csv"))
 
 
+def test_the_order_of_keys_counts_only_if_it_changes_within_a_file(saved):
+    forward, backward = '{"n": 1, "mean": 2}\n', '{"mean": 2, "n": 1}\n'
+    first, second = read_output_pair(saved(forward + "null", "a.jsonl"), saved(backward + "null", "b.jsonl"))
+    assert repr(first) == repr(second)
+    _, second = read_output_pair(saved(forward * 2, "a.jsonl"), saved(forward + backward, "b.jsonl"))
+    assert list(map(list, second)) == [["n", "mean"], ["mean", "n"]]
+    assert read_output_pair(saved(forward, "a.jsonl"), saved('{"n": 1}', "b.jsonl"))[1] == [{"n": 1}]
+
+
+@pytest.mark.parametrize("outputs", [[0.5, 1.5], [[0.5, 1.5], [2.5, 3.5]]])
+def test_the_column_numbers_that_pandas_puts_in_a_workbook_are_no_output(tmp_path, outputs):
+    pd.DataFrame(outputs).to_excel(tmp_path / "book.xlsx", index=False)
+    assert read_outputs(tmp_path / "book.xlsx") == outputs
+
+
 def test_arrays_keep_their_precision_and_are_never_unpickled(tmp_path):
     np.save(tmp_path / "single.npy", np.float32([0.1, 0.2]))
     assert [type(value) for value in read_outputs(tmp_path / "single.npy")] == [np.float32] * 2
@@ -108,6 +125,7 @@ def test_arrays_keep_their_precision_and_are_never_unpickled(tmp_path):
     [
         ("a.csv", "1\n2\n\n3\n", "line 3 is blank"),
         ("a.csv", "Timeout\n1.5\n", "header or a failed run"),
+        ("a.csv", "#DIV/0!\n1.5\n", "header or a failed run"),
         ("a.csv", "My runs\nout\n1.5\n", "line 2 looks like a header"),
         ("a.csv", "out\n1,5\n", "line 2 .* decimal comma"),
         ("a.csv", "1,5\n0,05\n", "line 2 .* decimal comma"),
@@ -131,8 +149,10 @@ def test_an_unclear_file_is_refused_with_its_name_and_the_cause(saved, name, tex
 
 def test_a_missing_or_oversized_file_is_refused(tmp_path):
     with pytest.raises(InputError, match="no such file"):
-        read_table(tmp_path / "huge.csv")
+        read_outputs(tmp_path / "huge.csv")
+    with pytest.raises(InputError, match="a folder"):
+        read_outputs(tmp_path)
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(sheets.MOST_BYTES + 1)
     with pytest.raises(InputError, match="limit is 200 MB"):
-        read_table(tmp_path / "huge.csv")
+        read_outputs(tmp_path / "huge.csv")

@@ -8,7 +8,7 @@ from typing import Any
 from epsaudit.files.sheets import Row
 
 _WHOLE = re.compile(r"[-+]?\d{1,4000}")
-_FLOAT = re.compile(r"[-+]?((\d++\.?\d*+|\.\d++)(e[-+]?\d++)?|nan|inf|infinity)", re.IGNORECASE)
+_FLOAT = re.compile(r"[-+]?((\d++\.?\d*+|\.\d++)(e[-+]?\d++)?|(?a:nan|inf|infinity))", re.IGNORECASE)
 _HEX_FLOAT = re.compile(r"[-+]?0x[01](\.[\da-f]++)?p[-+]?\d{1,4}")
 _WORDS = {"": None, "true": True, "false": False}
 _GROUPING = {".": "[, '\u00a0\u202f]", ",": "[. '\u00a0\u202f]"}

@@ -13,12 +13,13 @@ import numpy as np
 
 from epsaudit.errors import InputError
 from epsaudit.files.cells import cell_value, decimal_mark, plain_name
-from epsaudit.files.sheets import MOST_CELLS, FilePath, Row, only_sheet, read_text, reading, refuse_totals
+from epsaudit.files.sheets import FilePath, Row, check_cells, only_sheet, read_text, reading, refuse_totals
 
 _FORMATTED_NUMBER = re.compile(r"[-+−($€£]*+\d[\d.,'\s]*+[-)%$€£]*+")
 _ZERO_PADDED = re.compile(r"0\d+")
 _FAILURE = re.compile(
     r"\w(Error|Exception)\b|(?i:^(error|fail(ed|ure)?|crash(ed)?|time[d ]*out|n/?a|null|none)\b(?! \w))"
+    r"|^#([A-Z/0]+[!?]|N/A)$"  # A spreadsheet's own errors.
 )
 _BLANK = "is blank: delete it, or write a word such as null there if that run gave no output"
 
@@ -39,15 +40,24 @@ def read_outputs(path: FilePath) -> list[Any]:
 
 
 def read_output_pair(first: FilePath, second: FilePath) -> tuple[list[Any], list[Any]]:
-    """Both sides' outputs. Columns in another order would tell the sides apart, so headers are matched."""
+    """Both sides' outputs, with columns or keys matched: another order would tell the sides apart."""
     one, other = _read(first), _read(second)
     if one.names is None or other.names is None or one.names == other.names:
-        return one.outputs, other.outputs
+        return one.outputs, _with_keys_as_in(one.outputs, other.outputs)
     if sorted(one.names) != sorted(other.names) or len(set(one.names)) < len(one.names):
         raise InputError(f"{first} and {second} have different columns: {one.names} and {other.names}")
     places = {name: at for at, name in enumerate(other.names)}
     order = [places[name] for name in one.names]
     return one.outputs, [[cells[at] for at in order] for cells in other.outputs]
+
+
+def _with_keys_as_in(model: list[Any], outputs: list[Any]) -> list[Any]:
+    """An order of keys that never changes within a file is its writer's. One that does may be a leak."""
+    orders = [{tuple(output) for output in side if isinstance(output, dict)} for side in (model, outputs)]
+    match list(map(list, orders)):
+        case [[wanted], [found]] if wanted != found and set(wanted) == set(found):
+            return [{key: out[key] for key in wanted} if isinstance(out, dict) else out for out in outputs]
+    return outputs
 
 
 def _read(path: FilePath) -> _Recording:
@@ -69,8 +79,9 @@ def _array(file: Path) -> _Recording:
         raise InputError(
             f"this is not a .npy array of plain values; use JSON Lines for objects ({error})"
         ) from None
-    if array.ndim == 0 or max(len(array), array.size) > MOST_CELLS:
-        raise InputError(f"the array needs one row for each run, and at most {MOST_CELLS:,} values")
+    if array.ndim == 0:
+        raise InputError("the array needs one row for each run")
+    check_cells(max(len(array), array.size))
     values = np.array(array)
     # NumPy's own floats keep their precision, which the search for low bits needs.
     narrow = values.dtype.kind == "f" and values.itemsize != 8
@@ -79,8 +90,7 @@ def _array(file: Path) -> _Recording:
 
 def _json(file: Path) -> _Recording:
     text = read_text(file).rstrip()
-    if text.count("\n") + text.count(",") > MOST_CELLS:
-        raise InputError(f"it has more than {MOST_CELLS:,} values, which is the limit")
+    check_cells(text.count("\n") + text.count(","))
     if file.suffix.lower() == ".json":
         outputs = _parsed(text, 1)
         if not isinstance(outputs, list):
@@ -131,8 +141,7 @@ def _table(file: Path) -> _Recording:
         return _Recording([cells[0] for cells in outputs])
     if not has_header:
         return _Recording(outputs)
-    if width * len(outputs) > MOST_CELLS:
-        raise InputError(f"it has more than {MOST_CELLS:,} cells, which is the limit")
+    check_cells(width * len(outputs))
     return _Recording(
         [cells + [None] * (width - len(cells)) for cells in outputs], list(map(plain_name, rows[0].cells))
     )
@@ -157,7 +166,7 @@ def _is_index(rows: list[Row]) -> bool:
 def _starts_with_header(rows: list[Row], decimal: str | None) -> bool:
     """A header is a first row of names that never comes again."""
     first, rest = rows[0], rows[1:]
-    if first.cells == [str(at) for at in range(len(first.cells))]:
+    if all(str(cell) == str(at) for at, cell in enumerate(first.cells)):
         # pandas names columns 0, 1, …, which only stands out where no output is written as a whole number.
         return bool(rest) and not any(
             isinstance(cell_value(c, decimal), int) for row in rest for c in row.cells

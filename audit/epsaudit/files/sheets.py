@@ -38,8 +38,10 @@ def reading(path: FilePath) -> Iterator[Path]:
     try:
         file = Path(path)
         if not file.is_file():
-            raise InputError("there is no such file")
-        check_size(file.stat().st_size)
+            raise InputError(
+                "it is a folder or a pipe, not a file" if file.exists() else "there is no such file"
+            )
+        _check_size(file.stat().st_size)
         yield file
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8 ('CSV UTF-8' in Excel)") from None
@@ -47,10 +49,15 @@ def reading(path: FilePath) -> Iterator[Path]:
         raise InputError(f"{path}: {error}") from None
 
 
-def check_size(size: int) -> None:
-    """Refuse more bytes than we read."""
+def _check_size(size: int) -> None:
     if size > MOST_BYTES:
         raise InputError(f"it holds {size / 2**20:,.0f} MB, and the limit is {MOST_BYTES // 2**20} MB")
+
+
+def check_cells(count: int) -> None:
+    """Refuse more cells or values than we read."""
+    if count > MOST_CELLS:
+        raise InputError(f"it has more than {MOST_CELLS:,} values, which is the limit")
 
 
 def read_text(file: Path) -> str:
@@ -88,8 +95,7 @@ def _limited(rows: Iterator[Row], used: int = 0) -> list[Row]:
     kept = []
     for row in rows:
         used += len(row.cells) or 1
-        if used > MOST_CELLS:
-            raise InputError(f"it has more than {MOST_CELLS:,} cells, which is the limit")
+        check_cells(used)
         kept.append(row)
     return kept
 
@@ -128,7 +134,7 @@ def _workbook(file: Path) -> list[list[Row]]:
     sheets: list[list[Row]] = []
     try:
         with zipfile.ZipFile(file) as archive:
-            check_size(sum(member.file_size for member in archive.infolist()))
+            _check_size(sum(member.file_size for member in archive.infolist()))
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
             for sheet in book.worksheets:
                 if sheet.sheet_state == "visible":

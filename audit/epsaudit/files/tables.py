@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from epsaudit.errors import InputError
 from epsaudit.files.cells import cell_value, decimal_mark, plain_name
-from epsaudit.files.sheets import MOST_CELLS, FilePath, Row, only_sheet, read_sheets, reading, refuse_totals
+from epsaudit.files.sheets import FilePath, Row, check_cells, only_sheet, read_sheets, reading, refuse_totals
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,17 +17,16 @@ MOST_COLUMNS = 1000
 _HEADER_WITHIN = 30
 
 
-def read_table(path: FilePath, columns: Sequence[str] = (), *, as_text: Collection[str] = ()) -> pd.DataFrame:
-    """A CSV, TSV or xlsx file with a header. Titles above it and empty rows are skipped.
+def read_table(path: FilePath, columns: Sequence[str], *, as_text: Collection[str] = ()) -> pd.DataFrame:
+    """These columns of a CSV, TSV or xlsx file, whatever the case and spacing of their names there.
 
-    Given `columns`, only those are read, under those names, whatever their case and spacing in the
-    file. Columns in `as_text` keep their text: "007" is not 7.
+    Titles above the header and empty rows are skipped. Columns in `as_text` keep their text: "007" is not 7.
     """
     import pandas as pd
 
     with reading(path) as file:
-        sheets = read_sheets(file) if columns else [only_sheet(file)]
-        header, body = _find_header([[row for row in rows if row.filled] for rows in sheets], columns)
+        sheets = [[row for row in rows if row.filled] for rows in read_sheets(file)]
+        header, body = _find_header(sheets, columns)
         for row in body:
             if Row(row.line, row.cells[len(header.cells) :]).filled:
                 raise InputError(
@@ -36,11 +34,9 @@ def read_table(path: FilePath, columns: Sequence[str] = (), *, as_text: Collecti
                     "put quotes around any cell that holds the separator, as a decimal comma does"
                 )
         refuse_totals(body)
+        check_cells(len(columns) * len(body))
         decimal, table = decimal_mark(body), {}
-        names = columns or [str(cell).strip() for cell in header.filled]
-        if len(names) > MOST_COLUMNS or len(names) * len(body) > MOST_CELLS:
-            raise InputError(f"at most {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells are read")
-        for name in names:
+        for name in columns:
             at = place_of(name, header.cells)
             cells = [row.cells[at] if at < len(row.cells) else "" for row in body]
             table[name] = cells if name in as_text else [cell_value(cell, decimal) for cell in cells]
@@ -68,12 +64,11 @@ def place_of(name: str, header: Sequence[object]) -> int:
 
 
 def _find_header(sheets: list[list[Row]], columns: Sequence[str]) -> tuple[Row, list[Row]]:
-    """The first row with the most of the wanted names, or, with none wanted, as full as the usual row."""
+    """The first row with the most of the wanted names, and the rows below it."""
     wanted = set(map(plain_name, columns))
-    usual = Counter(len(row.filled) for row in sheets[0][-1000:]).most_common(1)[0][0]
 
     def fit(row: Row) -> int:
-        return len(wanted.intersection(map(plain_name, row.cells))) if wanted else len(row.filled) >= usual
+        return len(wanted.intersection(map(plain_name, row.cells)))
 
     candidates = ((rows, at) for rows in sheets for at in range(min(len(rows), _HEADER_WITHIN)))
     rows, at = max(candidates, key=lambda candidate: fit(candidate[0][candidate[1]]))
