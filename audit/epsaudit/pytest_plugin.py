@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from epsaudit.result import Witness
 
 _SUMMARY = "epsaudit.summary"
+_RUNNING = pytest.StashKey[testing.RunningTest]()
 _SETTINGS = {
     "budget": ("quick", "quick or thorough, for audits that set no budget of their own"),
     "seed": ("", "the seed of audits that set none"),
@@ -25,6 +26,7 @@ _SETTINGS = {
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Each setting is both an option and a key of the configuration file."""
     group = parser.getgroup("epsaudit", "privacy audits")
     for name, (default, purpose) in _SETTINGS.items():
         group.addoption(f"--epsaudit-{name}", metavar=name.upper(), help=purpose)
@@ -32,6 +34,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Check the settings, and start watching tests."""
     config.pluginmanager.register(_Audits(config), "epsaudit-audits")
 
 
@@ -67,36 +70,31 @@ class _Audits:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         __tracebackhide__ = True
-        yield from self._watch(item)
-
-    pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
-
-    def _watch(self, item: pytest.Item) -> Generator[None, None, None]:
-        __tracebackhide__ = True
         outer = testing.running_test
         test = testing.RunningTest(self._budget, self._seed, partial(self._past_witnesses, item))
-        testing.running_test = test
+        testing.running_test = item.stash[_RUNNING] = test
         try:
             yield
-        except testing.PrivacyAssertionError as failure:
-            # Only here, so that a test which expects the failure leaves no file behind.
-            self._explain(item, test, failure)
-            raise
         finally:
             testing.running_test = outer
             self._record(item, test)
+
+    pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
+
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        # A failure that the test caught never gets here. One that unittest caught for it does.
+        if call.excinfo and isinstance(failure := call.excinfo.value, testing.PrivacyAssertionError):
+            self._explain(item, failure)
 
     def _past_witnesses(self, item: pytest.Item) -> list[Witness]:
         from epsaudit.regressions import witnesses_of
 
         return witnesses_of(item.nodeid, self._witnesses) if self._witnesses else []
 
-    def _explain(
-        self, item: pytest.Item, test: testing.RunningTest, failure: testing.PrivacyAssertionError
-    ) -> None:
+    def _explain(self, item: pytest.Item, failure: testing.PrivacyAssertionError) -> None:
         from epsaudit.regressions import keep_witness
 
-        for mechanism, result in test.audits:
+        for mechanism, result in item.stash[_RUNNING].audits:
             if self._witnesses and result is failure.result and result.verdict == "violated":
                 name = f"{os.path.relpath(item.path)}::{item.nodeid.partition('::')[2]}"
                 failure.add_note(keep_witness(result, mechanism, item.nodeid, self._witnesses, rerun=name))

@@ -142,6 +142,26 @@ def test_a_bug_that_is_fixed_and_comes_back_is_caught_by_its_witness(pytester, m
     pytest_with("in", "--epsaudit-witnesses=").assert_outcomes(passed=1)
 
 
+def test_a_unittest_case_keeps_its_witness_too(pytester):
+    pytester.makepyfile(
+        """
+        import unittest
+        import epsaudit as ea
+
+        class Sums(unittest.TestCase):
+            def test_broken(self):
+                ea.assert_private(abs, ea.PureDP(1), ea.Pairs([(0, 1)]), max_calls=500, seed=0)
+
+            def test_caught(self):
+                self.assertRaises(AssertionError, self.test_broken)
+        """
+    )
+    ran = pytester.runpytest_subprocess("-p", "no:hypothesispytest")
+    ran.assert_outcomes(failed=1, passed=1)
+    ran.stdout.fnmatch_lines(["E *Replay *pytest *::Sums::test_broken"])
+    assert len(list(pytester.path.glob("privacy_witnesses/*"))) == 1
+
+
 def test_reports_are_written_for_each_audit(tmp_path):
     result = ea.run(abs, CLAIM, BITS, seed=0, max_calls=500)
     regressions.write_reports(result, "a.py::test[../x]", 1, tmp_path / "reports")
