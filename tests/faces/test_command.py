@@ -51,6 +51,11 @@ def test_a_mechanism_that_cannot_run_is_an_error(command, folder, target, words)
     assert "\x1b" not in ran.err
 
 
+@pytest.mark.parametrize("line", ["run", "run suite.yaml"])
+def test_nothing_to_audit_is_the_first_complaint(command, line):
+    assert "a suite file (.toml)" in command(line).err
+
+
 def test_a_fault_of_our_own_is_never_status_1(command, monkeypatch):
     monkeypatch.setattr("epsaudit.engine.run", lambda *_, **__: 1 / 0)
     ran = command(f"run bits.py:sound {BITS}")

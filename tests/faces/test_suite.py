@@ -84,6 +84,25 @@ def test_paths_start_at_the_suite_file_and_flags_override_it(command, folder, mo
     assert "--epsilon cannot go with a suite" in command("run ../suite.toml --epsilon 1").err
 
 
+def test_witnesses_never_replace_checkpoints(command, folder):
+    suite_of(BROKEN)
+    ran = command("run suite.toml --checkpoint kept --save-witness kept")
+    assert (ran.status, ran.out) == (2, "")
+    assert "already uses" in ran.err
+    assert not (folder / "kept").exists()
+
+
+def test_a_name_stays_on_its_line(command):
+    suite_of(SOUND + EXPECTED + '\nname = "a\\nb"')
+    assert [line.count("a\\nb") for line in command("run suite.toml").err.splitlines()] == [1, 1]
+
+
+def test_a_file_in_another_encoding_is_refused(folder):
+    (folder / "suite.toml").write_text('title = "é"', "cp1252")
+    with pytest.raises(ea.InputError, match="save it as UTF-8"):
+        read_suite(folder / "suite.toml")
+
+
 def test_an_interrupt_keeps_what_has_finished(command, monkeypatch):
     def interrupted(*arguments, **options):
         return replace(engine.run(*arguments, **options), stopped_by="interrupt")

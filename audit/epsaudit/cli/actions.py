@@ -22,6 +22,7 @@ from epsaudit.cli.wiring import Status
 from epsaudit.engine import Progress
 from epsaudit.errors import InputError, checked_positive
 from epsaudit.report import wording
+from epsaudit.report.formatting import printable
 from epsaudit.sampling import mechanism_name
 from epsaudit.suite_result import Entry, SuiteResult
 
@@ -36,6 +37,10 @@ def audit(
     output: OutputFlags,
 ) -> Status:
     """Audit one mechanism."""
+    if ":" not in (target or "") and not mechanism.command:
+        raise InputError(
+            "name what to audit: file.py:function, package.module:function, a suite file (.toml) or --command"
+        )
     sources = [*_files_of(target, claim.claim, neighbors.neighbors), *specs.command_of(mechanism)]
     destination = Destination(output, [*sources, neighbors.example, running.checkpoint])
     claimed, relation = specs.claim_of(claim), specs.neighbors_of(neighbors)
@@ -87,7 +92,7 @@ def suite(file: Path, test: TestFlags, running: RunFlags, output: OutputFlags) -
     read = read_suite(file)
     if test.alpha is not None:
         read = replace(read, alpha=checked_positive("alpha", test.alpha, below=1))
-    destination = Destination(output, [file], suite=True)
+    destination = Destination(output, [file, running.checkpoint], suite=True)
     if running.checkpoint:
         prepare_folder(running.checkpoint)
     options = _keywords(replace(test, alpha=None), replace(running, checkpoint=None))
@@ -96,7 +101,7 @@ def suite(file: Path, test: TestFlags, running: RunFlags, output: OutputFlags) -
     for entry in outcome.entries:
         if entry.expected and entry.verdict in ("not_violated", "inconclusive"):
             terminal.remark(
-                f"{entry.name}: the expected violation was not found. "
+                f"{printable(entry.name)}: the expected violation was not found. "
                 "If it is fixed, remove `expected`; if not, give the audit more budget."
             )
     return status
@@ -114,7 +119,7 @@ class _Narrator:
     def finished(self, entry: Entry) -> None:
         self._done += 1
         outcome = wording.entry_verdict(entry) if entry.result else f"error: {entry.error}"
-        terminal.remark(f"[{self._done}/{self._total}] {entry.name}: {outcome}")
+        terminal.remark(f"[{self._done}/{self._total}] {printable(entry.name)}: {outcome}")
 
 
 def _files_of(*targets: str | None) -> list[str]:

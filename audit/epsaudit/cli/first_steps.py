@@ -18,7 +18,7 @@ _FILES = {"noisy_sums.py": "noisy_sums.py", "suite.toml": "suite.toml", "test_pr
 
 
 def write_starter(folder: Path) -> None:
-    """Write all the starter's files, or none."""
+    """Write the starter's files, unless any of them is there already."""
     if taken := [str(folder / name) for name in _FILES if os.path.lexists(folder / name)]:
         raise InputError(f"{', '.join(taken)} already exists, so nothing was written; name another folder")
     storage.make_folder(folder)

@@ -44,6 +44,8 @@ _mechanism, _audit, _output = _in_panel("Mechanism"), _in_panel("Audit"), _in_pa
 
 @dataclass(frozen=True)
 class ClaimFlags:
+    """The guarantee to test."""
+
     epsilon: Annotated[
         float | None, _claim("--epsilon", "X", "Pure DP, unless --delta or --order is given.")
     ] = None
@@ -58,6 +60,8 @@ class ClaimFlags:
 
 @dataclass(frozen=True)
 class NeighborFlags:
+    """The domain, and which of its datasets are neighbours."""
+
     relation: Annotated[
         str | None, _neighbors("--relation", "NAME", "add_remove or replace. Records and tables need it.")
     ] = None
@@ -108,6 +112,8 @@ class NeighborFlags:
 
 @dataclass(frozen=True)
 class MechanismFlags:
+    """How and where the mechanism is called."""
+
     param: Annotated[
         list[str] | None, _mechanism("--param", "NAME=VALUE", "A keyword argument. May be repeated.", "-p")
     ] = None
@@ -128,12 +134,16 @@ class MechanismFlags:
 
 
 class Floats(StrEnum):
+    """The values of --floats."""
+
     exact = "exact"
     ideal = "ideal"
 
 
 @dataclass(frozen=True)
 class TestFlags:
+    """The terms of any audit, also of recorded outputs."""
+
     alpha: Annotated[
         float | None, _audit("--alpha", "P", "The chance of accusing a sound mechanism. Default: 0.001.")
     ] = None
@@ -146,6 +156,8 @@ class TestFlags:
 
 @dataclass(frozen=True)
 class RunFlags:
+    """The budget and the processes of an audit that calls a mechanism."""
+
     max_calls: Annotated[
         float | None, _audit("--max-calls", "N", "With no limit given: 1,000,000 calls or 60 s.")
     ] = None
@@ -179,6 +191,8 @@ Outputs = Annotated[
 
 @dataclass(frozen=True)
 class OutputFlags:
+    """Where the outcome goes."""
+
     output: Outputs = None
     save_witness: Annotated[
         Path | None, _output("--save-witness", "PATH", "Write the witness. For a suite, a folder.")

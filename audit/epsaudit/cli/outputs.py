@@ -33,13 +33,14 @@ class Destination:
             if not _is_json(path) and report.check_suffix(path) == ".py" and suite:
                 raise InputError(f"cannot write {path}: a script reproduces one audit, not a suite")
         taken = {os.path.realpath(path) for path in inputs if path}
-        for path in [*self._files, *([self._witness] if self._witness and not suite else [])]:
+        for path in filter(None, [*self._files, self._witness]):
             if os.path.realpath(path) in taken:
-                raise InputError(f"cannot write {path}: this command already uses that file")
+                raise InputError(f"cannot write {path}: this command already uses that path")
             taken.add(os.path.realpath(path))
+        for path in self._files:
             storage.check_writable(path)
-        if self._witness and suite:
-            prepare_folder(self._witness)
+        if self._witness:
+            (prepare_folder if suite else storage.check_writable)(self._witness)
         self._json = terminal.reserve_stdout() if flags.json else None
 
     def deliver(self, outcome: Result | SuiteResult) -> Status:

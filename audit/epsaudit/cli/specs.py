@@ -175,7 +175,8 @@ def _pair(text: str) -> Any:
     pair = _value(f"[{text}]")
     if not isinstance(pair, list) or len(pair) != 2:
         raise InputError(
-            f"--pair takes two values with a comma between, as in '[1, 2], [1]', not {text!r:.200}"
+            f"--pair takes two values with a comma between, as in '[1, 2], [1]' or '\"yes\", \"no\"', "
+            f"not {text!r:.200}"
         )
     return pair
 

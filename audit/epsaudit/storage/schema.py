@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, ConfigDict, PlainValidator, Strict, TypeAd
 # Before Python 3.12, pydantic takes only this TypedDict.
 from typing_extensions import TypedDict
 
-from epsaudit.claims import Claim
+from epsaudit.claims import Claim, claim_from_spec
 from epsaudit.errors import InputError
 from epsaudit.result import Domain, Result, Witness
 from epsaudit.storage.plain import KIND
@@ -77,8 +77,6 @@ def _shape(annotation: Any) -> Any:
 
 
 def _claim(plain: Any) -> Claim:
-    from epsaudit.claims import claim_from_spec
-
     if not isinstance(plain, dict):
         raise ValueError("a claim must be an object")
     return claim_from_spec(plain)

@@ -81,6 +81,8 @@ def read_suite(path: Path) -> Suite:
         audits = _audits_of(file)
     except RecursionError:
         raise InputError(f"{path} is nested too deeply") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
     return Suite(file.title or path.stem, alpha, path.absolute().parent, audits)
