@@ -138,7 +138,7 @@ def suite(text="a note"):
     entries = (
         Entry("broken", result(), "", "violated", True, text),
         Entry("sound", clean(), "", "not_violated", False, ""),
-        Entry("borderline", result(), "", "not_violated", False, ""),
+        Entry("borderline", clean(), "", "violated", False, ""),
         Entry("starved", bare(), "", "inconclusive", False, ""),
         Entry(text, None, f"Traceback\nImportError: {text}", "error", False, ""),
         Entry(text, hostile(text), "", "violated", False, ""),

@@ -19,8 +19,8 @@ from matplotlib.figure import Figure
 
 import epsaudit as ea
 from epsaudit import report
+from epsaudit.report import attacker, markdown, pdf, plots
 from epsaudit.report import html as page
-from epsaudit.report import markdown, pdf, plots, sections
 from epsaudit.report.formatting import printable
 from epsaudit.result import Estimate, Histogram, TradeoffPoint
 from epsaudit.suite_result import Entry, SuiteResult
@@ -100,8 +100,8 @@ def test_both_findings_are_reported():
 
 
 def test_rates_for_a_distant_pair_say_so():
-    assert "5 steps apart, not neighbours" in sections.attacker(samples.with_witness(steps=5))
-    assert "No attacker's rates" in sections.attacker(
+    assert "5 steps apart, not neighbours" in attacker.best_attack(samples.with_witness(steps=5))
+    assert "No attacker's rates" in attacker.best_attack(
         samples.result(findings=(samples.finding(tradeoff=()),))
     )
 

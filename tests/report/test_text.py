@@ -1,5 +1,6 @@
 """The printed summary, and the numbers and datasets in it."""
 
+import decimal
 import math
 import subprocess
 import sys
@@ -93,10 +94,10 @@ def test_control_characters_never_reach_the_terminal():
 def test_a_suite_shows_its_own_verdicts():
     lines = suite_summary(samples.suite()).splitlines()
     assert "Violated (expected)" in lines[2]
-    assert "Not violated" in lines[4]
-    assert "Violated on its own" in lines[4]
+    assert "Violated" in lines[4]
+    assert "Only by Holm's method" in lines[4]
     assert "ImportError: a note" in lines[6]
-    assert "6 audits: 2 violated (1 expected), 2 not violated, 1 inconclusive, 1 error." in lines
+    assert "6 audits: 3 violated (1 expected), 1 not violated, 1 inconclusive, 1 error." in lines
 
 
 def test_printing_loads_no_heavy_library():
@@ -126,6 +127,12 @@ def test_a_bound_is_rounded_down_yet_stays_above_a_claim_that_it_beats(value, cl
 )
 def test_confidence_is_never_overstated(alpha, shown):
     assert formatting.confidence(alpha) == shown
+
+
+def test_a_mechanism_that_lowers_the_decimal_precision_changes_no_figure():
+    result = samples.result(alpha=1e-6, bound=1.000049)
+    with decimal.localcontext(prec=2):
+        assert "ε ≥ 1.00004, with 99.9999% confidence" in str(result)
 
 
 def changed(array, place, value):

@@ -2,8 +2,12 @@
 
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import TypeVar
 
+T = TypeVar("T")
 _DOUBLE_DIGITS = 17
+# Never the thread's own context, whose precision a mechanism may have lowered.
+_EXACT = Context(2 * _DOUBLE_DIGITS)
 
 
 def printable(text: str, limit: int = 2000) -> str:
@@ -26,8 +30,12 @@ def _rounded(value: float, digits: int, direction: str) -> Decimal:
 def _digits(number: Decimal) -> str:
     if not number.is_finite():
         return "undefined" if number.is_nan() else "∞"
-    number = number.normalize()
+    number = number.normalize(_EXACT)
     return f"{number:,f}" if -6 <= number.adjusted() < 9 else f"{number:e}"
+
+
+def _in_percent(share: Decimal) -> str:
+    return _digits(share.scaleb(2, _EXACT)) + "%"
 
 
 def estimate(value: float) -> str:
@@ -57,19 +65,19 @@ def percent(share: float) -> str:
 
 def percent_down(share: float) -> str:
     """A lower bound on a share."""
-    return _digits(_rounded(share, 3, ROUND_FLOOR) * 100) + "%"
+    return _in_percent(_rounded(share, 3, ROUND_FLOOR))
 
 
 def percent_up(share: float) -> str:
     """An upper bound on a share."""
-    return _digits(_rounded(share, 3, ROUND_CEILING) * 100) + "%"
+    return _in_percent(_rounded(share, 3, ROUND_CEILING))
 
 
 def confidence(alpha: float) -> str:
     """1 − alpha, never overstated, so never 100%."""
     if alpha < 1e-12:
         return f"1 − {rounded_up(alpha)}"
-    return _digits((1 - _rounded(alpha, 2, ROUND_CEILING)) * 100) + "%"
+    return _in_percent(_EXACT.subtract(1, _rounded(alpha, 2, ROUND_CEILING)))
 
 
 def one_time_in(chance: float) -> str:
@@ -80,6 +88,11 @@ def one_time_in(chance: float) -> str:
 def counted(number: int, noun: str) -> str:
     """A number with its noun: "1 call", "2,000 calls"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def a_few(items: list[T]) -> list[T]:
+    """Up to four items, evenly spaced from the first."""
+    return items[:: math.ceil(len(items) / 4)]
 
 
 def sentence(text: str) -> str:

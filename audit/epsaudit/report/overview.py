@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from epsaudit.report import plots, sections, wording
+from epsaudit.report import attacker, plots, sections, wording
 from epsaudit.report.blocks import (
     Banner,
     Block,
@@ -157,7 +157,7 @@ def _account_blocks(entry: Entry, illustrated: bool) -> Iterator[Block]:
         [
             *sections.domain_facts(result),
             *digest(result),
-            ("Attacker", sections.attacker(result)),
+            ("Attacker", attacker.best_attack(result)),
             *sections.hazard_facts(result),
             sections.versions_fact(result),
         ]

@@ -27,14 +27,14 @@ from epsaudit.report.blocks import (
     Tiles,
 )
 from epsaudit.report.drawing import house_style
-from epsaudit.report.sheets import WIDTH, Column, Sheets, Type
+from epsaudit.report.sheets import WIDTH, Column, Sheets, TextStyle
 from epsaudit.result import Result
 from epsaudit.suite_result import SuiteResult
 
-_BODY = Type()
-_ASIDE = Type(7.5, colour=QUIET)
-_STRONG = Type(9.5, "bold")
-_MONO = Type(7.2, "mono")
+_BODY = TextStyle()
+_ASIDE = TextStyle(7.5, colour=QUIET)
+_STRONG = TextStyle(9.5, "bold")
+_MONO = TextStyle(7.2, "mono")
 _LABEL_WIDTH = 105
 _PADDING = 5
 _GAP = 7
@@ -49,8 +49,8 @@ def render(outcome: Result | SuiteResult) -> bytes:
     about = {"Title": f"{document.kind}: {document.title}", "Creator": "epsaudit", "CreationDate": None}
     with house_style(), PdfPages(file, metadata=about) as pages:
         sheets = Sheets(pages, f"{document.kind}: {document.title}")
-        sheets.flow([Column(document.kind.upper(), Type(7.5, "bold", QUIET))])
-        sheets.flow([Column(document.title, Type(18, "bold"))])
+        sheets.flow([Column(document.kind.upper(), TextStyle(7.5, "bold", QUIET))])
+        sheets.flow([Column(document.title, TextStyle(18, "bold"))])
         sheets.skip(10)
         _draw(document.blocks, sheets)
         sheets.finish_page()
@@ -72,7 +72,7 @@ def _draw(blocks: Sequence[Block], sheets: Sheets) -> None:
             case Facts():
                 sheets.need(16 * min(len(block.rows), 4))
                 for label, text in block.rows:
-                    name = Column(label, Type(colour=QUIET), 0, _LABEL_WIDTH - 8)
+                    name = Column(label, TextStyle(colour=QUIET), 0, _LABEL_WIDTH - 8)
                     sheets.flow([name, Column(text, _BODY, _LABEL_WIDTH, WIDTH - _LABEL_WIDTH)], 1.5)
             case Tiles():
                 _tiles(block, sheets)
@@ -95,12 +95,12 @@ def _draw(blocks: Sequence[Block], sheets: Sheets) -> None:
         sheets.skip(3 if isinstance(block, Heading) and block.minor else _GAP)
 
 
-def _toned(style: Type, cell: Cell) -> Type:
+def _toned(style: TextStyle, cell: Cell) -> TextStyle:
     return replace(style, face="bold", colour=TONES[cell.tone][0]) if cell.tone else style
 
 
 def _badge(badge: Cell) -> Column:
-    style = _toned(Type(7.5), badge)
+    style = _toned(TextStyle(7.5), badge)
     return Column(badge.text, style, WIDTH - 6 - style.width(badge.text))
 
 
@@ -111,7 +111,7 @@ def _rule(sheets: Sheets, colour: str = RULE) -> None:
 
 def _heading(heading: Heading, sheets: Sheets) -> None:
     sheets.skip(4 if heading.minor else 10)
-    sheets.flow([Column(heading.text, _STRONG if heading.minor else Type(12, "bold"))])
+    sheets.flow([Column(heading.text, _STRONG if heading.minor else TextStyle(12, "bold"))])
     if not heading.minor:
         sheets.skip(3)
         _rule(sheets)
@@ -126,7 +126,7 @@ def _stack(columns: list[Column], sheets: Sheets, below: float = 0) -> None:
 def _banner(banner: Banner, sheets: Sheets) -> None:
     tone, tint = TONES[banner.tone]
     texts = (banner.label.upper(), banner.headline, banner.meaning)
-    styles = (Type(7.5, "bold", tone), Type(12, "bold"), _BODY)
+    styles = (TextStyle(7.5, "bold", tone), TextStyle(12, "bold"), _BODY)
     columns = [Column(text, style, 15, WIDTH - 28) for text, style in zip(texts, styles, strict=True)]
     height = sum(column.height for column in columns) + 24
     sheets.fill(tint, height)
@@ -140,7 +140,7 @@ def _tiles(tiles: Tiles, sheets: Sheets) -> None:
     stacks = [
         [
             Column(text, style, place * pitch + 10, pitch - 24)
-            for text, style in ((label, _ASIDE), (figure.text, _toned(Type(13, "bold"), figure)))
+            for text, style in ((label, _ASIDE), (figure.text, _toned(TextStyle(13, "bold"), figure)))
         ]
         for place, (label, figure) in enumerate(tiles.figures)
     ]
@@ -168,13 +168,13 @@ def _widths(natural: list[float]) -> list[float]:
 
 
 def _table(table: Table, sheets: Sheets) -> None:
-    body = Type(7.5, "mono" if table.verbatim else "plain", INK)
-    header = [(title, Type(7.5, "bold", QUIET)) for title in table.header]
+    body = TextStyle(7.5, "mono" if table.verbatim else "plain", INK)
+    header = [(title, TextStyle(7.5, "bold", QUIET)) for title in table.header]
     rows = [[(cell.text, _toned(body, cell)) for cell in row] for row in table.rows]
     natural = [max(style.width(text) for text, style in column) for column in zip(header, *rows, strict=True)]
     widths = _widths([width + 2 * _PADDING + 1 for width in natural])
 
-    def columns(row: list[tuple[str, Type]]) -> list[Column]:
+    def columns(row: list[tuple[str, TextStyle]]) -> list[Column]:
         return [
             Column(text, style, sum(widths[:place]) + _PADDING, widths[place] - 2 * _PADDING)
             for place, (text, style) in enumerate(row)
@@ -193,7 +193,7 @@ def _chart(chart: Chart, sheets: Sheets) -> None:
     left = 0 if chart.wide else 72 * chart.width + 12
     words = [
         Column(chart.title, _STRONG, left, WIDTH - left),
-        Column(chart.caption, Type(8, colour=QUIET), left, WIDTH - left),
+        Column(chart.caption, TextStyle(8, colour=QUIET), left, WIDTH - left),
     ]
     above = sum(column.height + 2 for column in words) if chart.wide else 0
     sheets.need(above + 72 * chart.height)

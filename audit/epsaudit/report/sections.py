@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from typing import TypeVar
-
-import numpy as np
 
 from epsaudit.claims import TradeoffDP
 from epsaudit.errors import InputError
-from epsaudit.report import plots, wording
+from epsaudit.report import attacker, plots, wording
 from epsaudit.report.blocks import (
     Banner,
     Block,
@@ -25,10 +22,10 @@ from epsaudit.report.blocks import (
 )
 from epsaudit.report.datasets import side_by_side, size
 from epsaudit.report.formatting import (
+    a_few,
     confidence,
     estimate,
     percent,
-    percent_down,
     percent_up,
     printable,
     rounded_down,
@@ -36,10 +33,8 @@ from epsaudit.report.formatting import (
     sentence,
 )
 from epsaudit.report.script import reproduction
-from epsaudit.result import Finding, Result, TradeoffPoint, Witness
+from epsaudit.result import Finding, Result, Witness
 
-T = TypeVar("T")
-_FEW = 4
 _TILE_WIDTH = 22
 _LONGEST_SCRIPT = 12_000
 _HAZARDS = {
@@ -124,7 +119,7 @@ def _bound(result: Result) -> Iterator[Block]:
         yield Facts([(wording.SCOPES[each.scope], wording.scope_outcome(result, each)) for each in findings])
     if result.floats == "ideal":
         yield Paragraph(wording.LOW_BITS_OUT_OF_SCOPE)
-    yield from _attacker(result)
+    yield from attacker.section(result)
     own_delta = result.claim.reporting_delta
     others = [
         (delta, epsilon)
@@ -133,67 +128,9 @@ def _bound(result: Result) -> Iterator[Block]:
     ]
     if others:
         bounds = "; ".join(
-            f"ε ≥ {rounded_down(epsilon)} at δ = {delta:g}" for delta, epsilon in _a_few(others)
+            f"ε ≥ {rounded_down(epsilon)} at δ = {delta:g}" for delta, epsilon in a_few(others)
         )
         yield Paragraph(f"Also certified: {bounds}.", aside=True)
-
-
-def _a_few(items: list[T]) -> list[T]:
-    return items[:: math.ceil(len(items) / _FEW)]
-
-
-def _allowed(result: Result, witness: Witness, point: TradeoffPoint) -> float:
-    """The highest true-positive rate that the claim allows at a point's false-positive rate."""
-    claim = result.claim
-    return float(claim.reach(claim.parameter, np.array([point.false_positive_upper]), witness.steps)[0])
-
-
-def _telling_points(result: Result, witness: Witness) -> list[TradeoffPoint]:
-    """The certified points that beat guessing: those furthest past the claim first, then the strongest."""
-
-    def strength(point: TradeoffPoint) -> tuple[float, float]:
-        past_claim = point.true_positive_lower / max(_allowed(result, witness, point), 1e-300)
-        return max(past_claim, 1), point.true_positive_lower - point.false_positive_upper
-
-    points = [p for p in result.finding.tradeoff if p.true_positive_lower > p.false_positive_upper]
-    return sorted(points, key=strength, reverse=True)
-
-
-def _rates(result: Result, witness: Witness, point: TradeoffPoint) -> tuple[str, str, str]:
-    allowed = _allowed(result, witness, point)
-    return (
-        percent_up(point.false_positive_upper),
-        percent_down(point.true_positive_lower),
-        percent_up(allowed),
-    )
-
-
-def attacker(result: Result) -> str:
-    """What the bound means for someone who tries to tell the two datasets apart."""
-    witness = result.witness
-    if witness is None or not (points := _telling_points(result, witness)):
-        return "No attacker's rates better than guessing were certified in the runs that the audit made."
-    false_positive, true_positive, allowed = _rates(result, witness, points[0])
-    apart = "are neighbours" if witness.steps == 1 else f"are {witness.steps:,} steps apart, not neighbours"
-    return (
-        f"An attacker sees one output and must say whether it came from dataset D or D′, which {apart}. "
-        f"At a false-positive rate of at most {false_positive}, they recognise D at least {true_positive} "
-        f"of the time. For such a pair the claim allows no more than {allowed}."
-    )
-
-
-def _attacker(result: Result) -> Iterator[Block]:
-    yield Heading("What it means for an attacker", minor=True)
-    yield Paragraph(attacker(result))
-    witness = result.witness
-    points = (
-        [p for p in _telling_points(result, witness) if _allowed(result, witness, p) < 1] if witness else []
-    )
-    if witness and len(points) > 1:
-        spread = _a_few(points)
-        spread.sort(key=lambda point: point.false_positive_upper)
-        header = ("False positives, at most", "True positives, at least", "The claim allows, at most")
-        yield Table(header, [cells(*_rates(result, witness, point)) for point in spread])
 
 
 def _witness(result: Result, finding: Finding) -> Iterator[Block]:

@@ -19,7 +19,7 @@ WIDTH = _PAGE_WIDTH - 2 * _MARGIN
 
 
 @dataclass(frozen=True)
-class Type:
+class TextStyle:
     """A style of text. `face` is a key of FONTS."""
 
     size: float = 8.5
@@ -59,7 +59,7 @@ class Column:
     """Text in a strip of the page."""
 
     text: str
-    style: Type
+    style: TextStyle
     left: float = 0
     width: float = WIDTH
 
@@ -90,7 +90,7 @@ class Sheets:
     def finish_page(self) -> None:
         """Number and write the present page, and start another."""
         self._finished += 1
-        style, number = Type(7, colour=QUIET), str(self._finished)
+        style, number = TextStyle(7, colour=QUIET), str(self._finished)
         self._line(style.wrap(self._footer, WIDTH - 40)[0], style, 0, _BOTTOM + 16)
         self._line(number, style, WIDTH - style.width(number), _BOTTOM + 16)
         self._pages.savefig(self._figure)  # type: ignore[no-untyped-call]
@@ -140,7 +140,7 @@ class Sheets:
         self.top += 72 * chart.height
         place(chart, self._figure, _MARGIN / 72, (_PAGE_HEIGHT - self.top) / 72)
 
-    def _line(self, text: str, style: Type, left: float, top: float) -> None:
+    def _line(self, text: str, style: TextStyle, left: float, top: float) -> None:
         if text.strip():
             baseline = _PAGE_HEIGHT - top - style.leading / 2 - 0.35 * style.size
             font = FontProperties(fname=font_path(style.face), size=style.size)

@@ -38,7 +38,7 @@ _STOPS = {
 
 
 def claim_text(claim: Claim) -> str:
-    """The claim. A trade-off curve may carry a name that its author chose."""
+    """The claim, as short and printable text."""
     return printable(str(claim), 200)
 
 
@@ -172,8 +172,8 @@ def entry_remark(entry: Entry) -> str:
     result = entry.result
     if result is None:
         return printable(entry.error.strip().rpartition("\n")[2], 300)
-    if result.verdict == "violated" and entry.verdict != "violated":
-        return "Violated on its own, but not within the error budget that the suite shares."
+    if entry.verdict != result.verdict:
+        return "Only by Holm's method: its own bound does not pass the claim."
     if result.verdict == "violated" and result.finding.scope == "float_bits":
         return "Only through the low bits of its floats."
     return reason(result) if result.verdict == "inconclusive" else ""
