@@ -180,9 +180,8 @@ def one_run(
     choices = sorted(_choices(guesses, canaries), key=sum, reverse=True)
     # At level a, δ can explain about 2·canaries·δ/a right guesses. Rounds that this would swamp only
     # take alpha from the others.
-    while len(choices) > 1 and sum(choices[-1]) * alpha < 16 * canaries * claim.reporting_delta * len(
-        choices
-    ):
+    swamped = 16 * canaries * claim.reporting_delta
+    while len(choices) > 1 and sum(choices[-1]) * alpha < swamped * len(choices):
         choices.pop()
     games = []
     for high, low in choices:

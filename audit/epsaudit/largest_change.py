@@ -115,7 +115,7 @@ class _Search:
         value = _distance(self._output(pair.a, pair.private), self._output(pair.b, pair.private), self.order)
         if value is None:
             self.confirm(pair)
-            change = self.neighbors.describe_change(pair.a, pair.b)
+            change = "on the example data" if pair.private else self.neighbors.describe_change(pair.a, pair.b)
             raise InputError(f"f's outputs differ in shape or keys, so they have no distance ({change})")
         return value
 

@@ -45,3 +45,10 @@ def test_finds_the_sensitivity(f, norm, expected):
 def test_functions_without_a_sensitivity_are_refused(f, error, cause):
     with pytest.raises(error, match=cause):
         ea.sensitivity(f, TEN)
+
+
+def test_an_error_holds_no_example_data():
+    example = ea.Records(ea.Real(0, 1), relation="replace", example=[0.123456, 0.2])
+    with pytest.raises(ea.InputError, match="on the example data") as error:
+        ea.sensitivity(lambda data: data[data != 0.123456], example)
+    assert "0.123" not in str(error.value)
