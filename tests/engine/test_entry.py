@@ -138,3 +138,20 @@ def test_a_seed_fixes_the_result_for_any_hash_seed():
         for seed in "12"
     )
     assert first == second and b'"violated"' in first
+
+
+def test_a_violation_won_in_the_other_direction_has_a_witness_that_shows_it():
+    """The replays fail by luck less than once in a million: the true ratio is 40."""
+
+    def coin(chances):
+        return lambda data, rng: rng.random() < chances[data]
+
+    earlier = ea.run(coin([0.5, 0.02]), ea.PureDP(1), ea.Pairs([(0, 1)]), max_calls=2000, seed=0)
+    assert earlier.witness.d == 0
+    # The earlier event is now only 1.65 times as likely on 0, but its complement breaks the claim.
+    mechanism = coin([0.99, 0.6])
+    result = ea.replay(earlier.witness, mechanism, max_calls=5000, seed=1)
+    assert result.verdict == "violated"
+    assert (result.witness.d, result.witness.d_prime) == (1, 0)
+    assert result.witness.ratio.value > np.e
+    assert ea.replay(result.witness, mechanism, max_calls=5000, seed=2).verdict == "violated"

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import epsaudit as ea
+from epsaudit.events.event import Event, Term
 from epsaudit.events.features import Feature, Place, as_real
 from epsaudit.events.learn import learn
 from epsaudit.events.polish import polish
@@ -129,3 +130,25 @@ def test_low_bits_are_learned_only_when_asked_for():
 def test_a_stored_path_that_is_not_plain_access_gives_no_python(path):
     assert Feature("value", (Place(path, "number", 0),)).python() is None
     assert Feature("value", (Place("out['a'][-1].b", "number", 0),)).python() == "float(out['a'][-1].b)"
+
+
+NUMBER = Feature("value", (Place("out", "number", 0),))
+small = st.integers(-2, 2).map(float)
+weights = st.sampled_from([-1.0, 1.0, 0.1, 0.5])
+conditions = st.builds(
+    Term, st.just(NUMBER), st.sampled_from([">", "<", "=="]), small, weights, st.booleans()
+)
+thresholds = st.builds(Term, st.just(NUMBER), st.just("itself"), weight=st.sampled_from([-1.0, 1.0]))
+distinct_conditions = st.lists(conditions, max_size=3, unique_by=lambda term: term.value)
+
+
+@settings(quick, max_examples=300)
+@given(distinct_conditions | st.tuples(thresholds), small | st.sampled_from([0.25, -0.25, 0.5]))
+def test_a_complement_holds_exactly_the_other_outputs(terms, cut):
+    outcomes = [*np.arange(-3, 3.5, 0.5).tolist(), math.nan, math.inf, None, "text"]
+    event, runs = Event(tuple(terms), cut), read(outcomes)
+    others = event.complement()
+    inside = others.scores(runs) > others.cut
+    assert inside.tolist() == (event.scores(runs) <= event.cut).tolist()
+    if terms and terms[0].test == "itself":
+        assert [eval(others.python(), {"out": out, "np": np}) for out in outcomes] == inside.tolist()

@@ -29,6 +29,7 @@ class Minutes:
         self._decisive: dict[Scope, Trial] = {}
         self._latest: Trial | None = None
         self._history: dict[Scope, list[tuple[int, float]]] = {scope: [] for scope in leads.scopes}
+        self._winnings: dict[Scope, dict[Trial, float]] = {scope: {} for scope in leads.scopes}
         self._most_runs = 0
 
     @property
@@ -44,8 +45,18 @@ class Minutes:
             self._check_counts(self._latest)
         if bound > before or not bound or (trial.docket.planned and self._shows(trial, bound)):
             self._decisive[scope] = trial
+        if not trial.docket.planned:
+            self._weigh_bets(trial, has_just_won=before <= self.terms.claim.parameter < bound)
         self._history[scope].append((self.referee.budget.calls, bound))
         self._latest, self._most_runs = trial, max(self._most_runs, trial.all_calls // 2)
+
+    def _weigh_bets(self, trial: Trial, *, has_just_won: bool) -> None:
+        """Wealth carries over, so the trial that tips the verdict need not be the one that earned it."""
+        scope = trial.docket.charge.scope
+        winnings = self._winnings[scope]
+        winnings[trial] = self.referee.bettors[scope].winnings
+        if has_just_won:
+            self._decisive[scope] = max(winnings, key=winnings.__getitem__)
 
     def _shows(self, trial: Trial, bound: float) -> bool:
         """Whether a trial's own frequencies bear out a bound, and a verdict, that came from another."""
@@ -53,10 +64,10 @@ class Minutes:
         p, q = np.add(trial.hits, 0.5) / np.add(trial.runs, 1)
         if claim.needed(np.array(p), np.array(q), trial.steps) <= bound:
             return False
-        return bound <= claim.parameter or self._rough_bound(trial, trial.event.cut) > claim.parameter
+        return bound <= claim.parameter or self._rough_bound(trial) > claim.parameter
 
-    def _rough_bound(self, trial: Trial, cut: float) -> float:
-        return rough_bound(self.terms.claim, trial.steps, trial.hits_above(cut), trial.runs, self.terms.alpha)
+    def _rough_bound(self, trial: Trial) -> float:
+        return rough_bound(self.terms.claim, trial.steps, trial.hits, trial.runs, self.terms.alpha)
 
     def _full_history(self, scope: Scope) -> list[tuple[int, float]]:
         earlier = self.earlier.findings.get(scope)
@@ -77,12 +88,18 @@ class Minutes:
         return finding_of(self.terms, scope, bound, witness, limits.tradeoff_points(trial), history, picture)
 
     def _counted(self, trial: Trial) -> tuple[Pair, Guess]:
-        """The trial's event. Bets are on all cells, so a violation that it misses may show at another cut."""
-        charge, cut, claimed = trial.docket.charge, trial.event.cut, self.terms.claim.parameter
-        if self.referee.violated(charge.scope) and self._rough_bound(trial, cut) <= claimed:
-            best = max(charge.cuts, key=lambda cut: self._rough_bound(trial, cut))
-            cut = best if self._rough_bound(trial, best) > claimed else cut
-        return trial.pair, Guess(replace(trial.event, cut=cut), False, trial.hits_above(cut), trial.runs)
+        """The trial's event, unless it does not show the violation.
+
+        Bets are on all cells and in both directions, so another cut or its complement may be what won.
+        """
+        charge, claim, runs = trial.docket.charge, self.terms.claim, trial.runs
+        options = [(trial.pair, Guess(trial.event, False, trial.hits, runs))]
+        if self.referee.violated(charge.scope) and self._rough_bound(trial) <= claim.parameter:
+            for cut in charge.cuts:
+                event, (x, y) = replace(trial.event, cut=cut), trial.hits_above(cut)
+                others = Guess(event.complement(), False, (runs[1] - y, runs[0] - x), (runs[1], runs[0]))
+                options += [(trial.pair, Guess(event, False, (x, y), runs)), (trial.pair.swapped(), others)]
+        return max(options, key=lambda option: option[1].excess(claim, trial.steps))
 
     def _refitted(self, trial: Trial) -> tuple[Pair, Guess] | None:
         """Where the cells changed with every round, one event is fitted to all the runs, to show them by."""

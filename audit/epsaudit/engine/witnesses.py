@@ -52,6 +52,7 @@ def pair_of(witness: Witness, neighbors: Neighbors) -> Pair:
 
 
 def guess_of(witness: Witness) -> Guess:
+    """Raises InputError if the event was withheld."""
     if witness.event is None:
         raise InputError(f"this witness holds no event ({witness.event_words})")
     return Guess(witness.event, False, witness.hits, (max(witness.runs[0], 1), max(witness.runs[1], 1)))

@@ -1,7 +1,8 @@
 """Events: sets of outputs, as frozen data that can be stored, counted and put into words."""
 
 import ast
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -69,6 +70,10 @@ class Term:
             return None if place.python() is None else f"not math.isnan({place.python()})"
         if self.feature.operation == "absent" and place.source == ("out", "number"):
             return "(not isinstance(out, (int, float, np.number)) or math.isnan(out))"
+        if self.negated and self.feature.operation == "value" and place.source == ("out", "number"):
+            return (
+                f"not (isinstance(out, (int, float, np.number)) and {replace(self, negated=False).python()})"
+            )
         if (feature := self.feature.python()) is None or self.negated:
             return None
         if self.feature.operation in YES_OR_NO:
@@ -123,6 +128,16 @@ class Event:
         total[np.isnan(total)] = -np.inf
         # Sums of the same weights in another order must not part at a cut.
         return np.round(total, 9) if len(self.terms) > 1 else total
+
+    def complement(self) -> "Event":
+        """All the other outputs."""
+        joint, terms = self._rule()
+        if joint and len(terms) == 1:
+            return replace(
+                self, terms=(replace(terms[0], weight=1.0, negated=not terms[0].negated),), cut=0.5
+            )
+        opposites = tuple(replace(term, weight=-term.weight) for term in self.terms)
+        return replace(self, terms=opposites, cut=math.nextafter(-self.cut, -math.inf))
 
     def _rule(self) -> tuple[str, list[Term]]:
         """The event as "and" or "or" of its terms; "" if it is neither."""

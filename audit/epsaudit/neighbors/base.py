@@ -18,6 +18,9 @@ class Pair(NamedTuple):
     # Built from the user's example data, so that it may not be written down.
     private: bool = False
 
+    def swapped(self) -> "Pair":
+        return Pair(self.b, self.a, self.private)
+
 
 class Neighbors(ABC):
     """A domain of datasets, and which of them are neighbours.

@@ -49,8 +49,7 @@ class Lead:
 
     def oriented(self, scope: Scope) -> Pair:
         """The pair with the side first on which the scope's event is likelier."""
-        a, b, private = self.pair
-        return Pair(b, a, private) if self.guesses[scope].swapped else self.pair
+        return self.pair.swapped() if self.guesses[scope].swapped else self.pair
 
 
 @lru_cache(maxsize=4096)
