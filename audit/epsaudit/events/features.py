@@ -288,9 +288,12 @@ class Feature:
             weighted = [
                 f"{weight:.4g}·{place}" for weight, place in zip(self.numbers[1:], places, strict=True)
             ]
-            terms = " + ".join([*weighted, f"{-self.numbers[0]:.4g}"]).replace("+ -", "− ")
+            offset = [f"{-self.numbers[0]:.4g}"] if self.numbers[0] else []
+            terms = " + ".join(weighted + offset).replace("+ -", "− ")
         else:
-            terms = f"a weighted sum of {len(self.numbers) - 1} coordinates of {self.places[0].path}"
+            paths = {place.path for place in self.places}
+            whole = paths.pop() if len(paths) == 1 else "out"
+            terms = f"a weighted sum of {len(self.numbers) - 1} coordinates of {whole}"
         return _filled(OPERATIONS[self.operation].words, places, numbers, terms).replace("− -", "+ ")
 
     def python(self) -> str | None:

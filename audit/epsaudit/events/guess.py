@@ -62,9 +62,8 @@ class Guess:
         feature = self.event.terms[0].feature
         if len(self.event.terms) > 1 or feature.operation == "combination":
             return min(promise, promise * _COMBINED_DISCOUNT)
-        plain = (
-            feature.operation in ("value", "pattern", *YES_OR_NO) and feature.places[0].aspect != "letters"
-        )
+        is_obscure = feature.places[0].aspect in ("letters", "kinds")
+        plain = feature.operation in ("value", "pattern", *YES_OR_NO) and not is_obscure
         return promise if plain else min(promise, promise * _DERIVED_DISCOUNT)
 
     def excess(self, claim: Claim, steps: int) -> float:
