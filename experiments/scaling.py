@@ -16,7 +16,7 @@ from experiments.publish import table, write_report
 
 NAME = "scaling"
 CALL_SECONDS, WAIT_SECONDS = 1e-3, 1e-2
-WAITING_CALLS, WAITING_WORKERS = 30_000, (8, 16, 32)
+WAITING_CALLS, WAITING_WORKERS = 20_000, (4, 8, 16)
 
 
 def count(data: Ints, rng: np.random.Generator) -> int:

@@ -12,7 +12,7 @@ from epsaudit.sampling.job import Job, OutOfTime, T
 _JOB_NUMBERS = 2**20
 # Small jobs keep many workers busy. These limits keep what they cost a small part of any audit, and leave
 # a job enough runs for the checks of independence.
-_JOBS_IN_AN_AUDIT, _SMALL_JOB = 1000, 40
+_JOBS_IN_AN_AUDIT, _SMALL_JOB = 500, 40
 
 
 class Budget:

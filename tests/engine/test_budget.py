@@ -23,7 +23,7 @@ def test_jobs_add_up_and_are_even(calls, spare, batched, least):
 
 @pytest.mark.parametrize("max_calls", [30_000, 10**6, 10**8])
 def test_a_final_round_has_jobs_for_many_workers(max_calls):
-    assert len(budget_of(max_calls).split(max_calls // 40)) >= 32
+    assert len(budget_of(max_calls).split(max_calls // 40)) >= 16
 
 
 def test_batches_are_not_made_small_for_the_workers():

@@ -68,7 +68,7 @@ class Court:
         trial = referee.charge(pair, charge)
         while not referee.violated(charge.scope) and trial.calls + _LEAST_ROUND <= calls:
             # Short rounds waste fewest calls after a win, which matters only if the audit then stops.
-            size = trial.calls // 4 if self.stop_early else max(trial.calls, int(calls) // 32)
+            size = trial.calls // 4 if self.stop_early else trial.calls
             size = min(max(_LEAST_ROUND, size), int(calls) - trial.calls, self.pool.capacity)
             self.hear(trial, size, keep=True)
             # A pair that just meets the claim neither wins nor loses, and would use up all the calls.

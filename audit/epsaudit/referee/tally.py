@@ -39,14 +39,14 @@ class Counter:
     def __call__(self, outcomes: Outcomes, sides: Ints) -> tuple[Tally, Readings | None]:
         readings = read(outcomes, self.event.sources)
         scores = self.event.scores(readings)
-        cell = np.zeros(len(scores), np.min_scalar_type(len(self.cuts)))
-        for cut in self.cuts:
-            cell += scores > cut
+        cell = np.greater(scores, np.array(self.cuts)[:, None]).sum(axis=0, dtype=np.uint16)
         start = slice(3 * _STREAM_LENGTH)
-        values = _leading_values(self.event, readings.take(start))
+        # A threshold's score is its feature already.
+        is_threshold = [term.test for term in self.event.terms] == ["itself"]
+        values = scores[start] if is_threshold else _leading_values(self.event, readings.take(start))
         cells, successions, streams = [], [], []
         for side in (sides == 0, sides == 1):
-            own = cell[side]
+            own = cell.compress(side)
             hit = (own > self.cuts.index(self.event.cut)).view(np.int8)
             cells.append(tuple(np.bincount(own, minlength=len(self.cuts) + 1).tolist()))
             successions.append(tuple(np.bincount(2 * hit[:-1] + hit[1:], minlength=4).tolist()))
