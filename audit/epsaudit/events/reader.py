@@ -7,9 +7,9 @@ fixed set of outputs.
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,9 @@ _MOST_PARTS = 64
 # Outputs with ever new keys must not exhaust memory while the search reads all that it can.
 _MOST_SOURCES = 1024
 _MOST_NAMES = 2048
+_MOST_CODES = 65_536
+# Copying a hash is quicker than setting one up.
+_HASH = blake2b(digest_size=6)
 
 Rows = Sequence[int]
 
@@ -61,18 +64,39 @@ def _text(value: Any) -> str:
     return repr(float(value) if type(value) is np.float64 else value)
 
 
+class _Codes(dict[str, float]):
+    """The hash of each text, worked out once. The first few texts also go into `names`."""
+
+    def __init__(self, names: dict[float, str]) -> None:
+        self.names = names
+
+    def __missing__(self, text: str) -> float:
+        digest = _HASH.copy()
+        digest.update(text.encode("utf-8", "backslashreplace"))
+        code = float(int.from_bytes(digest.digest()))
+        if len(self) < _MOST_CODES:
+            self[text] = code
+        if len(self.names) < _MOST_NAMES:
+            self.names[code] = text if len(text) <= 200 else text[:200] + "…"
+        return code
+
+
 class _Reader:
     """Reads many outcomes at once, place by place, since outcomes mostly look alike."""
 
     def __init__(self, runs: int, wanted: Collection[Source] | None) -> None:
         self.readings = Readings(runs)
         self.wanted = wanted
+        self.code_of = _Codes(self.readings.names)
 
     def wants(self, path: str, aspect: str) -> bool:
         source = Source(path, aspect)
         if self.wanted is not None:
             return source in self.wanted
         return len(self.readings.blocks) < _MOST_SOURCES or source in self.readings.blocks
+
+    def wants_within(self, path: str) -> bool:
+        return self.wanted is None or any(source.path.startswith(path) for source in self.wanted)
 
     def store(self, path: str, aspect: str, rows: Rows, values: Any) -> None:
         """Store a number, or a row of numbers, for each of `rows`."""
@@ -94,24 +118,16 @@ class _Reader:
             padded[np.arange(padded.shape[1]) < lengths[:, None]] = _as_floats(list(chain(*values)))
             self.store(path, aspect, rows, padded)
 
-    def codes(self, texts: Sequence[str]) -> list[float]:
-        code_of = {}
-        for text in dict.fromkeys(texts):
-            digest = blake2b(text.encode(errors="backslashreplace"), digest_size=6).digest()
-            code_of[text] = float(int.from_bytes(digest))
-            if len(self.readings.names) < _MOST_NAMES:
-                self.readings.names[code_of[text]] = text if len(text) <= 200 else text[:200] + "…"
-        return [code_of[text] for text in texts]
+    def codes(self, texts: Iterable[str]) -> list[float]:
+        return list(map(self.code_of.__getitem__, texts))
 
     def label(self, path: str, aspect: str, rows: Rows, texts: str | Sequence[str]) -> None:
         if self.wants(path, aspect):
-            codes = (
-                np.full(len(rows), self.codes([texts])[0]) if isinstance(texts, str) else self.codes(texts)
-            )
+            codes = np.full(len(rows), self.code_of[texts]) if isinstance(texts, str) else self.codes(texts)
             self.store(path, aspect, rows, codes)
 
     def anything(self, path: str, rows: Rows, values: Sequence[Any]) -> None:
-        if self.wanted is not None and not any(source.path.startswith(path) for source in self.wanted):
+        if not self.wants_within(path):
             return
         kinds = set(map(type, values))
         if len(kinds) == 1:
@@ -153,7 +169,7 @@ class _Reader:
                 self.store_ragged(path, "letters", rows, [list(map(ord, v[:_MOST_PARTS])) for v in values])
             else:
                 self.store_ragged(path, "numbers", rows, values)
-                bits = [np.unpackbits(np.frombuffer(v[:_MOST_PARTS], np.uint8)) for v in values]
+                bits = [np.unpackbits(np.frombuffer(v[:_MOST_PARTS], np.uint8)).tolist() for v in values]
                 self.store_ragged(path, "bits", rows, bits)
         elif kind is frozenset:
             self.sequences(f"{path}[sorted]", rows, [sorted(value, key=_text) for value in values])
@@ -198,8 +214,9 @@ class _Reader:
         if kinds <= _NUMBERS:
             self.store_ragged(path, "numbers", rows, values)
             return
-        numbers = [[item if type(item) in _NUMBERS else math.nan for item in value] for value in values]
-        self.store_ragged(path, "numbers", rows, numbers)
+        if self.wants(path, "numbers"):
+            numbers = [[item if type(item) in _NUMBERS else math.nan for item in value] for value in values]
+            self.store_ragged(path, "numbers", rows, numbers)
         others = [
             {place: item for place, item in enumerate(value[:_MOST_PARTS]) if type(item) not in _NUMBERS}
             for value in values
@@ -214,20 +231,21 @@ class _Reader:
         )
         if self.wants(path, "items"):
             self.store_ragged(path, "items", rows, [self.items(value) for value in values])
-        if long:
+        if long and self.wants(path, "flat"):
             self.store_ragged(path, "flat", [row for row, _ in long], [_leaves(value) for _, value in long])
-        self.parts(f"{path}[*]", rows, list(map(_transposed, values)))
+        if self.wants_within(f"{path}[*]"):
+            self.parts(f"{path}[*]", rows, list(map(_transposed, values)))
 
     def items(self, value: Sequence[Any]) -> list[float]:
         """Hashes of the items that are text, None or flat records, wherever they stand."""
         flat = [item for item in value if type(item) in (str, bytes, type(None), tuple)]
-        return self.codes(list(map(_text, flat)))
+        return self.codes(map(_text, flat))
 
     def dicts(self, path: str, rows: Rows, values: Sequence[dict[Any, Any]]) -> None:
         if self.wants(path, "keys"):
             self.label(path, "keys", rows, [f"[{', '.join(map(_text, value))}]" for value in values])
         if self.wants(f"{path}[keys]", "items"):
-            keys = [self.codes(list(map(_text, value))) for value in values]
+            keys = [self.codes(map(_text, value)) for value in values]
             self.store_ragged(f"{path}[keys]", "items", rows, keys)
         self.parts(path, rows, [value if len(value) <= _MOST_PARTS else {} for value in values])
         large = [
@@ -247,7 +265,7 @@ class _Reader:
             columns = [
                 [c.tolist() if type(c) is np.ndarray else c for c in f.columns.values()] for f in frames
             ]
-            records = [self.items(list(zip(*table, strict=False))) for table in columns]
+            records = [self.codes(map(repr, zip(*table, strict=False))) for table in columns]
             self.store_ragged(f"{path}[rows]", "items", rows, records)
 
     def parts(
@@ -273,14 +291,19 @@ def _transposed(records: Sequence[Any]) -> dict[Any, list[Any]]:
         records = [record.parts for record in records]
     if type(records[0]) not in (dict, tuple, list) or len(records[0]) > 16:
         return {}
-    tables = [record if type(record) is dict else dict(enumerate(record)) for record in records]
-    return {key: [table.get(key) for table in tables] for key in tables[0]}
+    if type(records[0]) is dict:
+        return {key: [record.get(key) for record in records] for key in records[0]}
+    return dict(zip(range(len(records[0])), map(list, zip_longest(*records)), strict=False))
 
 
-def _leaves(value: Any) -> list[Any]:
+def _leaves(items: Sequence[Any]) -> list[Any]:
     """The numbers in nested lists and arrays, in order."""
-    if type(value) is np.ndarray:
-        return list(value.ravel())
-    if type(value) in (list, tuple):
-        return [leaf for item in value for leaf in _leaves(item)]
-    return [value] if type(value) in _NUMBERS else []
+    leaves = []
+    for item in items:
+        if type(item) in _NUMBERS:
+            leaves.append(item)
+        elif type(item) in (list, tuple):
+            leaves += _leaves(item)
+        elif type(item) is np.ndarray:
+            leaves += item.ravel().tolist()
+    return leaves

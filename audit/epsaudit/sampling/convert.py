@@ -28,6 +28,7 @@ CHARACTERS_PER_VALUE = 32
 
 # Immutable and small: these are outcomes already.
 SCALARS = frozenset({type(None), bool, int, float})
+IMMUTABLE = SCALARS | {str, bytes}
 # NumPy's scalar types that have been met, and the Python type that each becomes.
 _CASTS: dict[type, type] = {}
 
@@ -75,7 +76,7 @@ class _Reader:
 
     def read(self, value: Any) -> Any:
         kind: Any = type(value)
-        if kind in SCALARS:
+        if kind in SCALARS or (kind is str and len(value) < CHARACTERS_PER_VALUE):
             return value
         if kind in _CASTS:
             return _CASTS[kind](value)
@@ -124,7 +125,9 @@ class _Reader:
 
     def mapping(self, value: Any) -> dict[Any, Any]:
         self.spend(len(value))
-        return {key if type(key) is str else self.label(key): self.read(item) for key, item in value.items()}
+        return {
+            key if type(key) in IMMUTABLE else self.label(key): self.read(item) for key, item in value.items()
+        }
 
     def struct(self, value: Any, parts: Any) -> Struct:
         return Struct(type(value).__name__, self.mapping(dict(parts)))
@@ -216,7 +219,7 @@ class _Reader:
         if type(value.index).__name__ == "RangeIndex" and self.pandas_index(value.index) is None:
             return self.read(_pandas_cells(value))
         if value.index.is_unique:
-            return self.mapping(dict(zip(value.index, _pandas_cells(value))))
+            return self.mapping(dict(zip(value.index, rows_of(_pandas_cells(value)))))
         return self.pandas_frame(value.to_frame())
 
     def polars_series(self, value: Any) -> Any:
@@ -237,6 +240,8 @@ def _pandas_cells(column: Any) -> Any:
 
 
 def _hashable(outcome: Any) -> Any:
+    if type(outcome) in IMMUTABLE:
+        return outcome
     if isinstance(outcome, Struct):
         return (outcome.kind, *map(_hashable, outcome.parts.values()))
     if isinstance(outcome, (list, tuple)):
