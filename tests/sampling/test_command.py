@@ -45,10 +45,11 @@ def test_an_audit_of_a_node_program(truthful, verdict):
 
 
 def test_inputs_are_strict_json():
-    inputs = [np.array([0.1, np.nan, -np.inf]), pd.DataFrame({"n": [1], "name": ["é"]})]
-    assert draw(node("say({ output: data });"), [0, 1], inputs) == [
+    inputs = [np.array([0.1, np.nan, -np.inf]), pd.DataFrame({"n": [1], "name": ["é"]}), np.eye(2) / 3]
+    assert draw(node("say({ output: data });"), [0, 1, 2], inputs) == [
         [0.1, "NaN", "-Infinity"],
         [{"n": 1, "name": "é"}],
+        [[1 / 3, 0], [0, 1 / 3]],
     ]
 
 

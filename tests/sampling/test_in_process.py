@@ -33,6 +33,7 @@ def test_rng_is_the_jobs_generator(mechanism):
         ({"a": [0.0]}, lambda data: data["a"]),
         (pd.DataFrame({"x": [0.0]}), lambda data: data.iloc),
         (pd.DataFrame({"x": [np.zeros(1)]}), lambda data: data["x"][0]),
+        (pd.DataFrame({"x": ["a", [0.0], None]}, index=[5, 5, 2]), lambda data: data["x"].iloc[1]),
     ],
 )
 def test_each_call_gets_its_own_writable_copy(data, cell):
@@ -41,6 +42,12 @@ def test_each_call_gets_its_own_writable_copy(data, cell):
         return float(np.sum(cell(data)[0]))
 
     assert draw(mechanism, [0, 0, 0], [data]) == [1, 1, 1]
+
+
+def test_inputs_that_come_and_go_are_not_taken_for_one_another():
+    with open_sampler(lambda data: data[0]) as sampler:
+        # Each list is dropped after its job, so the next may well get its id.
+        assert [sampler.run([job([0], [[number]])]) for number in range(20)] == [[[n]] for n in range(20)]
 
 
 def test_exceptions_are_outcomes_and_the_first_has_a_traceback():

@@ -10,14 +10,22 @@ import sys
 import traceback
 from functools import update_wrapper
 from time import monotonic
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Callable, Generic, Iterable, Sequence, TypeVar
 
 from epsaudit.errors import InputError
-from epsaudit.sampling.convert import MAX_VALUES, SCALARS, Unreadable, is_numeric_array, rows_of, to_outcome
+from epsaudit.sampling.convert import (
+    IMMUTABLE,
+    MAX_VALUES,
+    SCALARS,
+    Unreadable,
+    is_numeric_array,
+    rows_of,
+    to_outcome,
+)
 from epsaudit.sampling.outcomes import Failure, Frame
 
 LONGEST_ERROR_TEXT = 10_000
-_IMMUTABLE = SCALARS | {str, bytes}
+T = TypeVar("T")
 
 
 class batched:  # Lower case, as it is used as a decorator.
@@ -36,6 +44,20 @@ class batched:  # Lower case, as it is used as a decorator.
         return self.function(*args, **kwargs)
 
 
+class Prepared(Generic[T]):
+    """What `prepare` makes of each of a job's inputs, kept for the next job, which often has the same."""
+
+    def __init__(self, prepare: Callable[[Any], T]) -> None:
+        self._prepare = prepare
+        # Each input is held too, so that nothing else can take its id.
+        self._latest: dict[int, tuple[Any, T]] = {}
+
+    def __call__(self, inputs: Sequence[Any]) -> list[T]:
+        known = {id(data): self._latest.get(id(data)) or (data, self._prepare(data)) for data in inputs}
+        self._latest = known
+        return [known[id(data)][1] for data in inputs]
+
+
 class Function:
     """A Python mechanism, checked and ready to call. What it raises is returned as a Failure."""
 
@@ -47,6 +69,7 @@ class Function:
         self.batched = is_batched(mechanism)
         self._call, self.takes_rng = _bind(mechanism, self.batched)
         self._has_failed = self.drew_from_rng = False
+        self._copiers = Prepared(_copier)
         self._rng: Any = None
         self._first_state: Any = None
         numpy = sys.modules.get("numpy")
@@ -79,7 +102,7 @@ class Function:
     ) -> None:
         """Call once for each side and record the outcome, until the deadline. This is the hot loop."""
         call, rng, plain, timed = self._call, self._rng, self._plain, deadline < math.inf
-        copiers = [_copier(data) for data in inputs]
+        copiers = self._copiers(inputs)
         for side in sides:
             if timed and monotonic() > deadline:
                 break
@@ -166,7 +189,7 @@ def _bind(mechanism: Any, in_batches: bool) -> tuple[Callable[..., Any], bool]:
 def _copier(data: Any) -> Callable[[], Any]:
     """The quickest way to get a copy of `data` that shares nothing writable with it."""
     kind = type(data)
-    if kind in _IMMUTABLE:
+    if kind in IMMUTABLE:
         return itertools.repeat(data).__next__
     numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
     cells: Any = None
@@ -176,18 +199,23 @@ def _copier(data: Any) -> Callable[[], Any]:
         cells = data.flat if data.dtype.hasobject else ()
     elif pandas and kind is pandas.DataFrame:
         # Even `copy.deepcopy` shares a table's cells, so those that can change are copied by hand.
-        objects = [position for position, dtype in enumerate(data.dtypes) if dtype == "object"]
-        mutable = [at for at in objects if not _IMMUTABLE.issuperset(map(type, data.iloc[:, at].tolist()))]
+        objects = {at: data.iloc[:, at].tolist() for at, dtype in enumerate(data.dtypes) if dtype == "object"}
+        mutable = {
+            at: list(map(_copier, column))
+            for at, column in objects.items()
+            if not IMMUTABLE.issuperset(map(type, column))
+        }
         return lambda: _copy_table(data, mutable)
-    if cells is not None and _IMMUTABLE.issuperset(map(type, cells)):
+    if cells is not None and IMMUTABLE.issuperset(map(type, cells)):
         return data.copy  # type: ignore[no-any-return]
     return lambda: copy.deepcopy(data)
 
 
-def _copy_table(table: Any, mutable_columns: list[int]) -> Any:
+def _copy_table(table: Any, cell_copiers: dict[int, list[Callable[[], Any]]]) -> Any:
     table = table.copy()
-    for position in mutable_columns:
-        table[table.columns[position]] = table.iloc[:, position].map(copy.deepcopy).astype(object)
+    for position, copiers in cell_copiers.items():
+        cells = [copier() for copier in copiers]
+        table[table.columns[position]] = sys.modules["pandas"].Series(cells, table.index, object)
     return table
 
 

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from epsaudit.errors import InputError, checked_positive
-from epsaudit.sampling.calls import LONGEST_ERROR_TEXT
+from epsaudit.sampling.calls import LONGEST_ERROR_TEXT, Prepared
 from epsaudit.sampling.child import Child, Lost
-from epsaudit.sampling.convert import to_outcome
+from epsaudit.sampling.convert import is_numeric_array, to_outcome
 from epsaudit.sampling.external import External, PipedRunner, used_inputs
 from epsaudit.sampling.job import Job
 from epsaudit.sampling.outcomes import Failure
@@ -25,6 +25,7 @@ from epsaudit.sampling.runner import Deadline, Runner, Tally
 LONGEST_ANSWER_BYTES = 64_000_000
 _READY = '{"ready": true}'
 _ANSWER = '{"output": ...} or {"error": "..."}'
+_to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Command(External):
@@ -68,6 +69,7 @@ class _CommandRunner(PipedRunner):
         super().__init__(call_timeout)
         self._command = command
         self._calls_per_request: int | None = None
+        self._texts = Prepared(lambda data: _to_json(_as_json(data)))
 
     def versions(self) -> dict[str, str]:
         return {}
@@ -86,7 +88,8 @@ class _CommandRunner(PipedRunner):
         self, child: Child, job: Job[Any], outcomes: list[Any], tally: Tally, deadline: Deadline
     ) -> None:
         inputs, calls = used_inputs(job, job.sides[len(outcomes) :][: self._calls_per_request].tolist())
-        child.send(json.dumps({"inputs": _as_json(inputs), "calls": calls}, separators=(",", ":")))
+        texts = ",".join(self._texts(inputs))
+        child.send(f'{{"inputs":[{texts}],"calls":{_to_json(calls)}}}')
         try:
             for _ in calls:
                 outcomes.append(self._outcome(child.receive(self._call_timeout, deadline)))
@@ -137,6 +140,8 @@ class _CommandRunner(PipedRunner):
 def _as_json(data: Any) -> Any:
     """An input as strict JSON, which has no NaN or infinity: they become strings that `strtod` reads."""
     pandas = sys.modules.get("pandas")
+    if is_numeric_array(data) and data.itemsize <= 8 and np.isfinite(data).all():
+        return data.tolist()
     if pandas and isinstance(data, pandas.DataFrame):
         data = data.to_dict("records")
     elif isinstance(data, np.ndarray | np.generic):

@@ -12,6 +12,7 @@ from typing import Any
 
 from epsaudit.errors import InputError
 from epsaudit.sampling import codec
+from epsaudit.sampling.calls import Prepared
 from epsaudit.sampling.child import Child, Lost
 from epsaudit.sampling.environments import Environment, inline_metadata
 from epsaudit.sampling.external import External, PipedRunner, used_inputs
@@ -100,6 +101,7 @@ class _IsolatedRunner(PipedRunner):
         super().__init__(call_timeout)
         self._where, self._setup = where, setup
         self._versions: dict[str, str] = {}
+        self._texts = Prepared(codec.dumps)
 
     def versions(self) -> dict[str, str]:
         return self._versions
@@ -152,7 +154,7 @@ class _IsolatedRunner(PipedRunner):
         tally: Tally,
         deadline: Deadline,
     ) -> None:
-        child.send(codec.dumps({"inputs": [codec.dumps(data) for data in inputs], **request}))
+        child.send(codec.dumps({"inputs": self._texts(inputs), **request}))
         self._await_ready(child, deadline)
         while not (line := child.receive(seconds, deadline)).startswith(b"!"):
             answers.append(codec.loads(line))
