@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tracemalloc
 from itertools import islice
 
 import numpy as np
@@ -67,6 +68,24 @@ def test_given_pairs_survive_their_spec():
     pairs = ea.Pairs([(np.array([0.1, np.nan]), (b"x", None))])
     [(a, b)] = delivered(neighbors_from_spec(json.loads(json.dumps(pairs.spec()))), 5)
     assert (a.tobytes(), b) == (np.array([0.1, np.nan]).tobytes(), (b"x", None))
+
+
+def test_simplifying_a_wide_table_does_not_copy_it_for_each_column():
+    table = ea.Table({f"x{number}": UNIT for number in range(200)}, "replace", size=100)
+    [pair] = openings(table, 1)
+    tracemalloc.start()
+    try:
+        assert list(islice(table.simplify(pair), 4))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 50 * pair.a.nbytes
+
+
+def test_labels_learned_after_a_delivery_are_delivered_too():
+    records = ea.Records(ea.Category(["a"], open=True), "add_remove")
+    for labels in (["a"], ["a", "new"], ["newer", "new"]):
+        assert records.deliver(records.accept(labels)).tolist() == labels
 
 
 def test_pandas_stays_unloaded_until_a_table_delivers():

@@ -42,6 +42,8 @@ class Category(Field):
             raise InputError("a Category needs at least one value, or open=True")
         self.dtype = _dtype_of(self.values)
         self._labels = list(self.values)
+        # The labels again, brought up to date when they are next decoded.
+        self._array: NDArray[Any] = np.empty(0, self.dtype)
         self._codes = {value: code for code, value in enumerate(self.values)}
         if self.open:
             like = next((value for value in self.values if value is not None), "")
@@ -71,8 +73,9 @@ class Category(Field):
         return _column(codes)
 
     def decode(self, words: Words) -> NDArray[Any]:
-        labels = self._labels
-        return np.fromiter((labels[code] for code in words[:, 0].tolist()), self.dtype, len(words))
+        if len(self._array) < len(self._labels):
+            self._array = np.fromiter(self._labels, self.dtype)
+        return self._array[words[:, 0]]
 
     @cached_property
     def marks(self) -> Marks:

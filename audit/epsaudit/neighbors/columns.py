@@ -1,9 +1,9 @@
 """Several named fields side by side: one row of a table."""
 
 import math
-from collections.abc import Iterator, Mapping
-from functools import cached_property, partial
-from itertools import accumulate, chain, islice
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import accumulate, chain, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -73,12 +73,13 @@ class Columns(Field):
         )
 
     def _in_one(self, rest: Words, kind: str) -> Iterator[Words]:
-        """Marks of one kind in each column in turn, beside the other columns of `rest`."""
+        return self._in_each(rest, lambda field, _: getattr(field.marks, kind))
 
-        def column(field: Field, at: slice) -> Iterator[Words]:
-            return (_with(rest, at, mark) for mark in getattr(field.marks, kind))
-
-        return in_turns(*(column(field, at) for field, at in self._parts))
+    def _in_each(self, rest: Words, values: Callable[[Field, slice], Iterable[Words]]) -> Iterator[Words]:
+        """The `values` of each column in turn, beside the other columns of `rest`."""
+        # A round of turns is taken all at once, so it must not hold a copy of `rest` for each column.
+        changes = in_turns(*(zip(repeat(at), values(field, at)) for field, at in self._parts))
+        return (_with(rest, at, part) for at, part in changes)
 
     @property
     def combinations(self) -> int:
@@ -110,18 +111,15 @@ class Columns(Field):
         return np.hstack([field.variety(count) for field in self.fields.values()])
 
     def sweep(self) -> Iterator[Words]:
-        return in_turns(*(map(partial(_with, self.marks.high, at), f.sweep()) for f, at in self._parts))
+        return self._in_each(self.marks.high, lambda field, _: field.sweep())
 
     def nudge(self, words: Words, rng: np.random.Generator) -> Words:
         field, at = self._parts[rng.integers(len(self._parts))]
         return _with(words, at, field.nudge(words[:, at], rng) if rng.random() < 0.5 else field.pick(rng))
 
     def simpler(self, words: Words) -> Iterator[Words]:
-        def column(field: Field, at: slice) -> Iterator[Words]:
-            return (_with(words, at, plain) for plain in field.simpler(words[:, at]))
-
         yield copies(self.marks.zero, len(words))
-        yield from in_turns(*(column(field, at) for field, at in self._parts))
+        yield from self._in_each(words, lambda field, at: field.simpler(words[:, at]))
 
     def roughness(self, words: Words) -> float:
         return sum(field.roughness(words[:, at]) for field, at in self._parts)

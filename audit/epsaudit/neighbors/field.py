@@ -66,7 +66,7 @@ class Field(ABC):
 
     @abstractmethod
     def decode(self, words: Words) -> Any:
-        """The values, in a new array whose type does not depend on them."""
+        """The values, in an array whose type does not depend on them. It may be a view of the words."""
 
     @cached_property
     @abstractmethod

@@ -79,7 +79,7 @@ class Local(Neighbors):
 
     def deliver(self, data: Data) -> Any:
         values = self.field.decode(data)
-        return values.item(0) if values.ndim == 1 else values[0]
+        return values.item(0) if values.ndim == 1 else values[0].copy()
 
     def accept(self, value: Any) -> Data:
         return self.field.encode([value])

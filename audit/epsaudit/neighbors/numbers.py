@@ -208,7 +208,7 @@ class Number(Field):
         sizes = sizes[sizes != 0]
         plain = sizes[(sizes > 1e-300) & (sizes < 1e305)]
         powers = np.floor(np.log10(plain))
-        leading = (plain / 10**powers)[:, None] * (1, 10, 1000)
+        leading = np.outer((1, 10, 1000), plain / 10**powers)
         unround = int(np.count_nonzero(np.abs(leading - leading.round()) > 1e-13 * leading))
         # Of two equally round numbers, the one nearer to zero is the plainer.
         size = float(np.log10(1 + plain).sum()) / 3100

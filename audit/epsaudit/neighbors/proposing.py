@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, TypeVar, overload
 
+import numpy as np
 from numpy.typing import NDArray
 
 from epsaudit.neighbors.base import Data, Neighbors, Pair
@@ -23,6 +24,8 @@ class Route(Sequence[Data]):
 
     def __init__(self, a: Data, b: Data, steps: int, build: Callable[[int], Data]) -> None:
         self._a, self._b, self._steps, self._build = a, b, steps, build
+        # A bisection asks again for datasets that it still holds, and they may be large.
+        self._built: weakref.WeakValueDictionary[int, Data] = weakref.WeakValueDictionary()
 
     def __len__(self) -> int:
         return self._steps + 1
@@ -35,7 +38,8 @@ class Route(Sequence[Data]):
         at = range(len(self))[index]
         if isinstance(at, range):
             return [self[place] for place in at]
-        return self._a if at == 0 else self._b if at == self._steps else self._build(at)
+        data = self._a if at == 0 else self._b if at == self._steps else self._built.get(at)
+        return self._built.setdefault(at, self._build(at)) if data is None else data
 
 
 def array_key(data: NDArray[Any]) -> bytes:
@@ -43,7 +47,7 @@ def array_key(data: NDArray[Any]) -> bytes:
     if data.nbytes < 4096:
         return data.tobytes()
     if id(data) not in _DIGESTS:
-        _DIGESTS[id(data)] = hashlib.sha256(data.tobytes()).digest()
+        _DIGESTS[id(data)] = hashlib.sha256(np.ascontiguousarray(data).data).digest()
         weakref.finalize(data, _DIGESTS.pop, id(data))
     return _DIGESTS[id(data)]
 

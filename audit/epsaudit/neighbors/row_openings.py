@@ -5,6 +5,7 @@ only the first few pairs, still meets every kind.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import chain, cycle, islice
 
 import numpy as np
@@ -60,6 +61,11 @@ class Openings:
     def _spread(self, size: float) -> Words:
         return owned(self.field.spread(self.space.base_size(size)))
 
+    @cached_property
+    def _large(self) -> Words:
+        return self._spread(LARGE)
+
+    @cached_property
     def _balanced(self) -> Words:
         return self._spread(max(SMALL, 2 * self.field.combinations))
 
@@ -72,12 +78,12 @@ class Openings:
         edit, tied = self._edit, self._tied
         yield edit(tied(low, SMALL), low, high)
         yield edit(tied(zero, 0), zero, high)
-        yield edit(self._spread(LARGE), low, high)
+        yield edit(self._large, low, high)
         yield edit(tied(high, SMALL), high, low)
         yield edit(tied(zero, 0), high, low)
         yield edit(tied(zero, 4), high, zero, rows=1)
         yield edit(tied(low, LARGE), low, high, rows=1)
-        yield edit(self._balanced(), low, high)
+        yield edit(self._balanced, low, high)
         yield edit(tied(zero, SMALL), high, slight[:1] if len(slight) else zero)
         yield edit(tied(high, LARGE), low, high)
         yield edit(tied(zero, SMALL), zero, high, rows=1)
@@ -95,7 +101,7 @@ class Openings:
     def _odd_values(self) -> Iterator[Edit]:
         low, high, zero, _, inner, _, odd = self.marks
         values = odd[:, None]
-        usual = (self._edit(self._balanced(), inner[:1], value, rows=1) for value in values)
+        usual = (self._edit(self._balanced, inner[:1], value, rows=1) for value in values)
         yield from islice(usual, 3)
         # An outlier moves a clipped total furthest from the opposite extreme, whichever that is.
         against = (
@@ -115,12 +121,12 @@ class Openings:
         low, high, zero, corners = self.marks[:4]
         values = corners[:, None]
         yield from in_turns(
-            (self._edit(self._balanced(), low, value) for value in values),
+            (self._edit(self._balanced, low, value) for value in values),
             (
                 self._edit(self._tied(zero, 0), other, value)
                 for value, other in zip(values, values[::-1], strict=True)
             ),
-            (self._edit(self._spread(LARGE), high, value, FIRST) for value in values),
+            (self._edit(self._large, high, value, FIRST) for value in values),
             (
                 self._edit(self._tied(other, SMALL), other, value)
                 for value in values[:4]
@@ -137,9 +143,9 @@ class Openings:
             each = min(rows, 3)
             busy = owned(self.field.spread(self.space.base_size(SMALL) * each), each)
             for base, new, place in (
-                (self._spread(LARGE), self.field.spread(rows), LAST),
+                (self._large, self.field.spread(rows), LAST),
                 (self._tied(low, 0), self.field.variety(rows), LAST),
-                (self._spread(LARGE), high, SCATTERED),
+                (self._large, high, SCATTERED),
                 (busy, high, FIRST),
                 (self._tied(high, SMALL), low, SCATTERED),
             ):
@@ -166,7 +172,7 @@ class Openings:
         yield self._edit(owned(self.field.variety(self.space.base_size(LARGE))), low, high)
 
     def _swept(self) -> Iterator[Edit]:
-        base = self._balanced()
+        base = self._balanced
         return (self._edit(base, self.marks.low, value) for value in self.field.sweep())
 
     def _random(self) -> Iterator[Edit]:

@@ -57,10 +57,12 @@ class Vector(Field):
         values = self.field.values(words)
         excess = lengths(values, self.norm) - self.max_norm
         close = legal & (np.abs(excess) <= doubt(self.width, self.max_norm))
-        legal &= close | (excess < 0)
-        for row in self.field.values(distinct(words[close])):
-            if not within(row, np.zeros_like(row), self.norm, self.max_norm):
-                legal &= (values != row).any(axis=1)
+        legal &= excess < 0
+        fits = {
+            row.tobytes(): within(row, np.zeros_like(row), self.norm, self.max_norm)
+            for row in self.field.values(distinct(words[close]))
+        }
+        legal[close] = [fits[row.tobytes()] for row in words[close]]
         return legal
 
     def encode(self, values: Any) -> Words:
@@ -76,7 +78,7 @@ class Vector(Field):
         return self.checked(words)
 
     def decode(self, words: Words) -> Array:
-        return self.field.values(words).copy()
+        return self.field.values(words)
 
     def _fitted(self, words: Words) -> Words:
         """Vectors from the field's box, shortened to fit the norm bound."""
