@@ -1,4 +1,5 @@
 import ctypes
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -7,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+import loky  # noqa: F401 - It registers its context on import.
 import psutil
 import pytest
 
@@ -197,3 +199,9 @@ def test_no_process_outlives_a_killed_audit(script, tmp_path, home, blow):
             audit.send_signal(blow)
     assert len(family) >= 3
     assert eventually(lambda: not any(map(is_alive, family)))
+
+
+def test_another_copy_of_loky_is_not_used(monkeypatch):
+    # What importing joblib does, with a context of its own.
+    monkeypatch.setitem(multiprocessing.context._concrete_contexts, "loky", object())
+    assert draw(lambda data, rng: data, [0, 1], call_timeout=60) == [0, 1]

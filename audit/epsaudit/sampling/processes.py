@@ -21,9 +21,10 @@ class Process:
     """`serve(connection)` in a silent process that cannot outlive this one."""
 
     def __init__(self, serve: Callable[[Connection], None]) -> None:
-        from loky.backend.context import get_context
+        from loky.backend.context import LokyContext
 
-        context = get_context("loky")
+        # Not by name: joblib, which scikit-learn imports, registers its own copy of loky under the same.
+        context = LokyContext()
         self._group = ProcessGroup()
         self.connection, theirs = context.Pipe()
         self._process = context.Process(
