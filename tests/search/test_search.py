@@ -156,3 +156,15 @@ def test_example_rows_stay_out_of_a_saved_result(tmp_path):
     assert "73194" not in (tmp_path / "result.json").read_text() + str(result) + result._repr_html_()
     with pytest.raises(ea.InputError, match="example data"):
         result.witness.d  # noqa: B018
+
+
+def test_ideal_floats_do_not_convict_a_histogram_where_doubles_give_out():
+    counts = ea.Queries(5, norm="l1", bounds=(0, None), integer=True)
+
+    def histogram(answers, rng):
+        return np.round(answers + rng.laplace(0, 1, 5))
+
+    assert hunt(histogram, counts, max_calls=20_000).verdict == "not_violated"
+    exact = hunt(histogram, counts, max_calls=20_000, floats="exact")
+    assert exact.verdict == "violated"
+    assert exact.witness.d.sum(dtype=float) > 2**53

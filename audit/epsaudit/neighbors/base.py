@@ -52,6 +52,10 @@ class Neighbors(ABC):
         """Pairs many steps apart whose routes may cross a cliff, cheap and likely ones first."""
         return iter(())
 
+    def outgrows_doubles(self, data: Data) -> bool:
+        """Whether its numbers are so large that rounding them to doubles could rival one step."""
+        return False
+
     def stretch(self, pair: Pair, steps: int) -> Pair | None:
         """The pair's change, repeated or cut to `steps` steps, or to as many as the domain has room for."""
         return None

@@ -74,6 +74,9 @@ class Queries(Neighbors):
         pairs = unrepeated(query_proposals.distant(self._space), self.key)
         return (pair for pair in pairs if 1 < self._space.distance(pair.a, pair.b) < math.inf)
 
+    def outgrows_doubles(self, data: Data) -> bool:
+        return bool(np.abs(data.astype(float)).sum() > 2**40 * self._space.sensitivity)
+
     def stretch(self, pair: Pair, steps: int) -> Pair | None:
         route = self.route(pair.a, pair.b)
         if steps < len(route):

@@ -25,7 +25,12 @@ class Search:
     def __init__(self, leads: Leads, rng: np.random.Generator, after_round: Callable[[], None]) -> None:
         self.leads, self.pool, self.after_round = leads, leads.pool, after_round
         self.entrants = Entrants(leads, rng)
-        self.cliffs = Cliffs(self.pool, self.pool.neighbors.distant(rng))
+        neighbors = self.pool.neighbors
+        distant = neighbors.distant(rng)
+        if "float_bits" not in leads.scopes:
+            # Any arithmetic in doubles fails out there, and rounding is what was left out of scope.
+            distant = (pair for pair in distant if not any(map(neighbors.outgrows_doubles, pair[:2])))
+        self.cliffs = Cliffs(self.pool, distant)
         # Once a leak in the low bits is proven, only the pairs that may show more of it are checked for it.
         self.bits_proven = False
         self._bit_field: set[Lead] = set()
