@@ -199,7 +199,10 @@ def test_whatever_holds_an_example_row_is_legal_and_marked_private(relation, use
     assert "secret" not in f"{table!r} {table.describe()} {table.spec()}"
 
 
-@pytest.mark.parametrize("text", ["0.25\n0.5\n", "score\n0.25\n\n0.5\n", "score;\n0,25;\n0,5;\n"])
+@pytest.mark.parametrize(
+    "text",
+    ["0.25\n0.5\n", "score\n0.25\n\n0.5\n", "score;\n0,25;\n0,5;\n", "Test scores\n\nscore\n0.25\n0.5\n"],
+)
 def test_records_start_from_a_file_with_or_without_a_header(text, tmp_path):
     (tmp_path / "data.csv").write_text(text)
     records = ea.Records(UNIT, "add_remove", example=tmp_path / "data.csv")

@@ -12,9 +12,8 @@ from epsaudit.files.sheets import FilePath, Row, check_cells, only_sheet, read_s
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_COLUMNS = 1000
 # Titles and notes above a header take no more lines than this.
-_HEADER_WITHIN = 30
+HEADER_WITHIN = 30
 
 
 def read_table(path: FilePath, columns: Sequence[str], *, as_text: Collection[str] = ()) -> pd.DataFrame:
@@ -70,6 +69,6 @@ def _find_header(sheets: list[list[Row]], columns: Sequence[str]) -> tuple[Row, 
     def fit(row: Row) -> int:
         return len(wanted.intersection(map(plain_name, row.cells)))
 
-    candidates = ((rows, at) for rows in sheets for at in range(min(len(rows), _HEADER_WITHIN)))
+    candidates = ((rows, at) for rows in sheets for at in range(min(len(rows), HEADER_WITHIN)))
     rows, at = max(candidates, key=lambda candidate: fit(candidate[0][candidate[1]]))
     return rows[at], rows[at + 1 :]

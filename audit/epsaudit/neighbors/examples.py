@@ -11,7 +11,7 @@ import numpy as np
 
 from epsaudit.errors import InputError
 from epsaudit.files.cells import cell_value, plain_name
-from epsaudit.files.tables import place_of, read_rows, read_table
+from epsaudit.files.tables import HEADER_WITHIN, place_of, read_rows, read_table
 from epsaudit.neighbors.category import Category
 from epsaudit.neighbors.field import Field, OutsideDomain, Words
 from epsaudit.neighbors.vector import Vector
@@ -37,7 +37,7 @@ def records(example: Any, field: Field) -> Sequence[Any]:
     rows: Sequence[Sequence[Any]]
     if isinstance(example, str | os.PathLike):
         rows = read_rows(example, as_text=isinstance(field, Category))
-        rows = rows[_is_header(rows, field) :]
+        rows = rows[_heading_rows(rows, field) :]
     elif hasattr(example, "columns"):
         rows = list(zip(*(_cells(example[name]) for name in example.columns), strict=True))
     elif isinstance(example, np.ndarray) and example.ndim == 2:
@@ -107,14 +107,20 @@ def _cells(column: Any) -> list[Any]:
         raise InputError(f"example must be data or a file's path, not a {type(column).__name__}") from None
 
 
-def _is_header(rows: Sequence[Sequence[Any]], field: Field) -> bool:
-    """Whether the first row is text that is no value. Where any text is one, it must also be unique."""
-    first = _values(rows[0], field)
-    if not all(isinstance(cell, str) for cell in first):
-        return False
-    if isinstance(field, Category):
-        return first[0] not in field.values and not (field.open and rows[0] in rows[1:])
-    return True
+def _heading_rows(rows: Sequence[Sequence[Any]], field: Field) -> int:
+    """How many rows at the top are titles or a header: text that is no value."""
+
+    def is_heading(row: Sequence[Any]) -> bool:
+        filled = [cell for cell in _values(row, field) if cell is not None]
+        if isinstance(field, Category):
+            return isinstance(filled[0] if filled else None, str) and filled[0] not in field.values
+        return bool(filled) and all(isinstance(cell, str) for cell in filled)
+
+    if isinstance(field, Category) and field.open:
+        # Any text is a value, so only a first row that never comes again is taken for a header.
+        return int(is_heading(rows[0]) and rows[0] not in rows[1:])
+    # If no row near the top holds a value, the error should name the first one below a header.
+    return next((at for at, row in enumerate(rows[:HEADER_WITHIN]) if not is_heading(row)), 1)
 
 
 def _values(cells: Sequence[Any], field: Field) -> list[Any]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from epsaudit.errors import InputError, checked_count
-from epsaudit.files.tables import MOST_COLUMNS
 from epsaudit.neighbors import examples
 from epsaudit.neighbors.base import Data
 from epsaudit.neighbors.category import Category
@@ -16,6 +15,8 @@ from epsaudit.neighbors.field import Field, brief, checked_field
 from epsaudit.neighbors.numbers import Integer
 from epsaudit.neighbors.rows import Rows, Size, is_replace
 from epsaudit.neighbors.units import Units, Users
+
+_MOST_COLUMNS = 1000
 
 
 class Table(Rows):
@@ -47,8 +48,8 @@ class Table(Rows):
         self.fields = {name: checked_field(f"column {name!r}", field) for name, field in fields.items()}
         self.user = user
         values = {name: field for name, field in self.fields.items() if name != user}
-        if not values or len(values) + (user is not None) > MOST_COLUMNS:
-            raise InputError(f"a Table needs a column besides any user id, and at most {MOST_COLUMNS:,}")
+        if not values or len(values) + (user is not None) > _MOST_COLUMNS:
+            raise InputError(f"a Table needs a column besides any user id, and at most {_MOST_COLUMNS:,}")
         self.max_rows_per_user = (
             None if max_rows_per_user is None else checked_count("max_rows_per_user", max_rows_per_user, 1)
         )
