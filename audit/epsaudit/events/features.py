@@ -181,7 +181,9 @@ OPERATIONS = {
         lambda x, _: np.sqrt(_mean((x - _mean(x)) ** 2)), "the standard deviation of {x}", "np.nanstd({x})"
     ),
     "size": Operation(
-        lambda x, _: np.fmax.reduce(np.abs(x)), "the largest magnitude in {x}", "np.nanmax(np.abs({x}))"
+        lambda x, _: np.fmax(abs(np.fmin.reduce(x)), abs(np.fmax.reduce(x))),
+        "the largest magnitude in {x}",
+        "np.nanmax(np.abs({x}))",
     ),
     "least": Operation(lambda x, _: np.fmin.reduce(x), "the least of {x}", "np.nanmin({x})"),
     "greatest": Operation(lambda x, _: np.fmax.reduce(x), "the greatest of {x}", "np.nanmax({x})"),
@@ -234,6 +236,7 @@ def number_words(number: float) -> str:
 
 
 def number_python(number: float) -> str:
+    """An expression for exactly this number."""
     return repr(float(number)) if np.isfinite(number) else f"float('{float(number)}')"
 
 

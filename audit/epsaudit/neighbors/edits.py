@@ -15,7 +15,7 @@ from epsaudit.neighbors.units import Units, Users, ranks
 # Where changed rows go: from which share of the way down the base to which.
 Place = tuple[float, float]
 FIRST, MIDDLE, LAST, SCATTERED = (0.0, 0.0), (0.5, 0.5), (1.0, 1.0), (0.0, 1.0)
-_MOST_WORDS = 2**21
+_MOST_WORDS = 2**20
 
 
 class Edit(NamedTuple):
