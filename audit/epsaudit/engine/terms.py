@@ -27,6 +27,7 @@ class Terms:
 
 
 def domain_of(neighbors: Neighbors) -> Domain:
+    """The relation as a result records it. Raises InputError for anything else."""
     if not isinstance(neighbors, Neighbors):
         given = f"the class {neighbors.__name__}" if isinstance(neighbors, type) else type(neighbors).__name__
         raise InputError(
@@ -37,6 +38,7 @@ def domain_of(neighbors: Neighbors) -> Domain:
 
 
 def checked_terms(claim: Claim, domain: Domain, alpha: float, floats: str, seed: int | None) -> Terms:
+    """The user's arguments, checked. Without a seed, a new one is drawn."""
     if not isinstance(claim, Claim):
         raise InputError(f"claim must be a claim such as PureDP(1.0) or ApproxDP(1.0, 1e-6), not {claim!r}")
     if floats not in ("exact", "ideal"):
