@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from epsaudit.arrays import Floats
+from epsaudit.arrays import Floats, Ints
 from epsaudit.events.readings import Readings, Source
 from epsaudit.sampling.job import Outcomes
 from epsaudit.sampling.outcomes import Failure, Frame, Struct
@@ -41,6 +41,11 @@ def read(outcomes: Outcomes, wanted: Collection[Source] | None = None) -> Readin
     else:
         reader.anything("out", range(len(outcomes)), outcomes)
     return reader.readings
+
+
+def read_job(outcomes: Outcomes, _: Ints) -> Readings:
+    """`read` as a job takes it. It is here so that workers need not import the search."""
+    return read(outcomes)
 
 
 def _as_floats(values: Any) -> Floats:

@@ -10,10 +10,10 @@ import numpy as np
 
 from epsaudit.arrays import Ints
 from epsaudit.budget import Budget
-from epsaudit.events.reader import read
+from epsaudit.events.reader import read_job
 from epsaudit.events.readings import Readings, Source, joined
 from epsaudit.neighbors.base import Data, Neighbors
-from epsaudit.sampling.job import Job, Outcomes
+from epsaudit.sampling.job import Job
 
 # In numbers of eight bytes: for all datasets, and for one.
 ROOM = 16_000_000
@@ -25,10 +25,6 @@ PROBES = (1, 3, 10)
 _CLOCK_RUNS = 16
 # If time allows fewer calls than this, a dataset gets at most this many times the usual time for its runs.
 _SLOW_HORIZON, _SLOWEST = 100_000, 20
-
-
-def _read_all(outcomes: Outcomes, _: Ints) -> Readings:
-    return read(outcomes)
 
 
 def _blocks(start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -134,7 +130,7 @@ class Pool:
         parts = [(start, *part) for start, length in blocks for part in enumerate(self.budget.split(length))]
         inputs = (self.neighbors.deliver(data),) if parts else ()
         return [
-            Job(inputs, np.zeros(size, np.uint8), (*self.seed, stream, start, number), _read_all)
+            Job(inputs, np.zeros(size, np.uint8), (*self.seed, stream, start, number), read_job)
             for start, number, size in parts
         ]
 
