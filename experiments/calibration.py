@@ -152,7 +152,7 @@ def _groups() -> list[Group]:
         Group("Resumed after a kill", 100, course=killed),
         Group("Resumed after a kill, count", 50, count, PURE, ADD_REMOVE, 400, course=killed),
         Group("Extended until accused", 100, course=extended),
-        Group("Two workers, rng", 8, options={"workers": 2}),
+        Group("Two workers, rng", 24, options={"workers": 2}),
         NOISY,
     ]
     generators: dict[str, Callable[..., Any]] = {
@@ -167,7 +167,7 @@ def _groups() -> list[Group]:
         groups += [
             Group(f"One process, {kind}", 500, mechanism),
             Group(f"Resumed, {kind}", 25, mechanism, calls=400, course=killed),
-            Group(f"Two workers, {kind}", 8, mechanism, calls=400, options={"workers": 2}),
+            Group(f"Two workers, {kind}", 24, mechanism, calls=400, options={"workers": 2}),
         ]
     return groups
 
