@@ -120,6 +120,42 @@ def test_a_setting_changed_after_import_reaches_the_worker(script):
     assert draw(mechanism, [0], call_timeout=60) == [2]
 
 
+NOTEBOOK = """
+import functools, secrets
+source = secrets.SystemRandom()
+@functools.lru_cache(maxsize=7)
+def factorial(n): return n * factorial(n - 1) if n else 1
+class Mechanism:
+    @functools.cached_property
+    def scale(self): return factorial(3)
+    def __call__(self, data, rng): return self.scale, factorial.cache_info().maxsize, source.random()
+"""
+
+
+def test_caches_and_system_generators_ship_from_a_notebook():
+    notebook = {"__name__": "__main__"}
+    exec(NOTEBOOK, notebook)
+    first, second = draw(notebook["Mechanism"](), [0, 0], call_timeout=60)
+    assert first[:2] == second[:2] == (6, 7)
+    assert first != second
+
+
+def test_a_changed_setting_reaches_a_cached_function_in_the_worker(script):
+    source = (
+        "import functools\nSCALE = 1\n@functools.cache\ndef g(): return SCALE\ndef f(data, rng): return g()"
+    )
+    mechanism = load_target(script(source))
+    mechanism.__globals__["SCALE"] = 2
+    assert draw(mechanism, [0], call_timeout=60) == [2]
+
+
+def test_a_deleted_working_folder_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+    with pytest.raises(ea.InputError, match="working folder has been deleted"):
+        open_sampler(lambda data: data, workers=2)
+
+
 def test_what_cannot_ship_is_refused():
     lock = threading.Lock()
     with pytest.raises(ea.InputError, match="cannot send the mechanism to a worker"):

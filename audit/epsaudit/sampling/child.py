@@ -52,7 +52,10 @@ class ProcessGroup:
         if os.name != "posix":
             raise InputError("workers, call_timeout, Isolated and Command need Linux, macOS or WSL")
         script = "read line; kill -s KILL 0"
-        self._leader = subprocess.Popen(["/bin/sh", "-c", script], stdin=subprocess.PIPE, process_group=0)
+        # In the root folder, since a shell complains if ours has been deleted.
+        self._leader = subprocess.Popen(
+            ["/bin/sh", "-c", script], stdin=subprocess.PIPE, cwd="/", process_group=0
+        )
         self.id = self._leader.pid
 
     def kill(self) -> None:

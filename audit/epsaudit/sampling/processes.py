@@ -5,8 +5,10 @@ import os
 import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
+from epsaudit.errors import InputError
 from epsaudit.sampling.child import ProcessGroup
 
 # Set in every worker, where importing a script that runs an audit must not start workers in turn.
@@ -23,6 +25,10 @@ class Process:
     def __init__(self, serve: Callable[[Connection], None]) -> None:
         from loky.backend.context import LokyContext
 
+        try:
+            Path.cwd()  # Loky starts the worker there.
+        except FileNotFoundError:
+            raise InputError("cannot start a worker: the working folder has been deleted") from None
         # Not by name: joblib, which scikit-learn imports, registers its own copy of loky under the same.
         context = LokyContext()
         self._group = ProcessGroup()

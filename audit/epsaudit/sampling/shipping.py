@@ -2,11 +2,12 @@
 
 import io
 import pickle
+import random
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -16,6 +17,8 @@ from epsaudit.errors import InputError
 from epsaudit.sampling.identity import identity_of
 from epsaudit.sampling.reach import is_users, reach
 from epsaudit.sampling.targets import LOADED_FILES, load_file
+
+_CACHED_FUNCTION = type(lru_cache(len))
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,14 @@ def to_pickle(value: Any, modules: tuple[ModuleType, ...] = ()) -> bytes:
     """A pickle, with the files of those modules that a worker may not find by name."""
     import cloudpickle
 
-    files = {**LOADED_FILES, **{module.__name__: module.__file__ for module in modules}}
-    return pickle.dumps(files) + cloudpickle.dumps(value)  # type: ignore[no-any-return]
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, part: Any) -> Any:
+            return _made_anew(part) or super().reducer_override(part)
+
+    stream = io.BytesIO()
+    pickle.dump({**LOADED_FILES, **{module.__name__: module.__file__ for module in modules}}, stream)
+    Pickler(stream).dump(value)
+    return stream.getvalue()
 
 
 def unpickle(data: bytes) -> Any:
@@ -84,6 +93,31 @@ def unpickle(data: bytes) -> Any:
             return super().find_class(module, name)
 
     return Unpickler(stream).load()
+
+
+def _made_anew(part: Any) -> tuple[Any, ...] | None:
+    """How to rebuild what cloudpickle cannot send, but has no state that a copy needs."""
+    kind = type(part)
+    if kind is random.SystemRandom:
+        return kind, ()
+    if kind is cached_property:
+        return kind, (part.func,), {"attrname": part.attrname}
+    if kind is _CACHED_FUNCTION and _travels_by_value(part):
+        return _cached, (part.__wrapped__, part.cache_parameters())
+    return None
+
+
+def _travels_by_value(function: Any) -> bool:
+    import cloudpickle
+
+    module = function.__module__
+    if module in ("__main__", *cloudpickle.list_registry_pickle_by_value()) or module not in sys.modules:
+        return True
+    return "<" in getattr(function, "__qualname__", "<unnamed>")
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
 
 
 class _ImportPath:

@@ -39,7 +39,11 @@ class Worker(Runner):
         with tempfile.TemporaryFile() as file:
             self._journal = Journal(os.dup(file.fileno()))
         self._journal.clear()
-        self._process = Process(_serve)
+        try:
+            self._process = Process(_serve)
+        except BaseException:
+            self._journal.close()
+            raise
         try:
             with suppress(ConnectionError):  # The wait for its answer will find out why.
                 send_handle(self._process.connection, self._journal.descriptor, 0)
