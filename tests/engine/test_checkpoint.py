@@ -7,6 +7,7 @@ Margins on bounds are at least four standard errors.
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -256,3 +257,20 @@ def test_noise_that_does_replay_leaves_the_audit_inconclusive_for_good(path):
     for calls in (600, 900):
         result = ea.run(mechanism, CLAIM, BITS, max_calls=calls, **options)
         assert result.verdict == "inconclusive" and "same noise" in result.reason
+
+
+def test_what_a_library_changes_during_the_calls_does_not_make_another_mechanism(path):
+    model = SimpleNamespace(scale=1.0)
+
+    def refits(data, rng):
+        setattr(model, "fitted", rng.laplace(0, model.scale))  # noqa: B010 (unseen, as in a library)
+        return round(len(data) + model.fitted)
+
+    def audit(max_calls):
+        people = ea.Records(ea.Integer(0, 1), relation="add_remove")
+        return ea.run(refits, ea.PureDP(1), people, max_calls=max_calls, seed=0, checkpoint=path)
+
+    assert [audit(calls).calls for calls in (500, 1000, 2000)] == [500, 1000, 2000]
+    model.scale = 2.0
+    with pytest.raises(ea.InputError, match="another mechanism"):
+        audit(4000)

@@ -23,6 +23,10 @@ MOST_WORKERS = 1024
 _WARM_UP_CALLS = 20
 _CALLS_BETWEEN_TRIES = 2000
 
+# Calls made here can change a mechanism's identity, as when a library fits its model or fills a cache.
+# This leads from the identity that an audit left it with to the one that it began with.
+_identity_before_calls: dict[str, str] = {}
+
 
 def open_sampler(
     mechanism: Any, *, workers: int | None = None, executor: Any = None, call_timeout: float | None = None
@@ -50,6 +54,7 @@ class Sampler:
         here = None if isinstance(mechanism, External) else InProcess(mechanism)
         if (workers or 1) > 1 or executor is not None or call_timeout < math.inf:
             here = None
+        self._begins_here = here is not None
         try:
             self._runner: Runner = here or self._start(workers)
         except BaseException:
@@ -70,6 +75,8 @@ class Sampler:
 
     def __exit__(self, *_: object) -> None:
         self._places.close()
+        if self._identity and self._begins_here:
+            _identity_before_calls[identity_of(self._mechanism)] = self._identity
 
     @property
     def calls(self) -> int:
@@ -112,7 +119,9 @@ class Sampler:
 
     def identity(self) -> str:
         """The same in every process for the same mechanism, and different for another."""
-        self._identity = self._identity or identity_of(self._mechanism)
+        if self._identity is None:
+            now = identity_of(self._mechanism)
+            self._identity = _identity_before_calls.get(now, now)
         return self._identity
 
     def restart_marker(self, job_input: Any) -> Any:
