@@ -128,3 +128,10 @@ def test_a_counter_in_the_output_neither_accuses_nor_hides(scale, verdict):
     result = audit(lambda value, rng: (next(count), value + rng.laplace(0, scale)))
     assert result.verdict == verdict
     assert result.bound > 0.4
+
+
+def test_drift_that_is_slow_beside_the_jobs_and_quick_beside_the_trial_is_seen():
+    """The evidence is about 45 against a threshold of 20: this fails by luck about once in 100."""
+    rng = np.random.default_rng(0)
+    offsets = np.tile([0.17, -0.17], 32).repeat(8)
+    assert "changed from batch to batch" in dependence(tallies(rng.normal(offsets, 1, (32, 512)).T), 1)

@@ -85,7 +85,7 @@ def _unevenness(hits: Floats, runs: Floats) -> float:
     # Past the limit, the rounding errors of many batches would add up to evidence.
     firmness = np.minimum(4.0 ** np.arange(-1, 10)[:, None] / min(rate, 1 - rate), 1e9)
     a, b, best = rate * firmness, (1 - rate) * firmness, -math.inf
-    for stretches in {2, 8, len(hits)}:
+    for stretches in {min(count, len(hits)) for count in (2, 8, 32, 128, len(hits))}:
         starts = np.unique(np.arange(stretches) * len(hits) // stretches)
         x, n = np.add.reduceat(hits, starts), np.add.reduceat(runs, starts)
         best = max(best, float((betaln(a + x, b + n - x) - betaln(a, b)).sum(axis=1).max()))
