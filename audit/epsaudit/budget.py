@@ -54,12 +54,15 @@ class Budget:
         rate = (self.sampler.calls or self.calls_before) / max(seconds, 1e-9)
         return min(self.max_calls, self.calls + max(self.max_seconds - self.seconds, 0) * rate)
 
-    def split(self, calls: int, least: int = 1) -> list[int]:
-        """Job sizes that add up to `calls`. They ignore timing, which would change seeded results."""
+    def split(self, calls: int, out_of: float, least: int = 1) -> list[int]:
+        """Job sizes that add up to `calls`, in an audit of `out_of` calls.
+
+        They ignore the workers and the cost of a call, which would change seeded results.
+        """
         jobs = max(least, 2 ** math.floor(math.log2(calls / 144) / 2), calls * self.width / _JOB_NUMBERS)
         if not self.sampler.batched:
-            largest = max(_SMALL_JOB, self.horizon() / _JOBS_IN_AN_AUDIT)
-            jobs = max(jobs, 2 ** math.ceil(math.log2(calls / largest)))
+            largest = max(_SMALL_JOB, out_of / _JOBS_IN_AN_AUDIT)
+            jobs = max(jobs, 2 ** math.ceil(math.log2(max(calls / largest, 1))))
         count = min(calls, math.ceil(jobs))
         return [calls // count + (job < calls % count) for job in range(count)]
 

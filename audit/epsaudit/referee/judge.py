@@ -78,7 +78,7 @@ class Referee:
         seed = self.seed, self.ledger.rounds, zlib.crc32(repr((charge.cuts, charge.expected)).encode())
         # Many batches, so that outputs that hang together within one are noticed.
         least = (calls if singly else 8) if self.budget.sampler.batched else 2
-        sizes = self.budget.split(calls, least)
+        sizes = self.budget.split(calls, self.budget.horizon(), least)
         sides = np.random.default_rng((*seed, 1)).integers(2, size=calls, dtype=np.uint8)
         counter = Counter(charge.event, charge.cuts, keep)
         return [

@@ -127,7 +127,9 @@ class Pool:
         ]
 
     def _jobs(self, data: Data, stream: int, blocks: Iterable[tuple[int, int]]) -> list[Job[Readings]]:
-        parts = [(start, *part) for start, length in blocks for part in enumerate(self.budget.split(length))]
+        # Cut by the limit, not by the time left, so that a block has the same seeds on every dataset.
+        split, limit = self.budget.split, self.budget.max_calls
+        parts = [(start, *part) for start, length in blocks for part in enumerate(split(length, limit))]
         inputs = (self.neighbors.deliver(data),) if parts else ()
         return [
             Job(inputs, np.zeros(size, np.uint8), (*self.seed, stream, start, number), read_job)
