@@ -154,4 +154,7 @@ def test_a_violation_won_in_the_other_direction_has_a_witness_that_shows_it():
     assert result.verdict == "violated"
     assert (result.witness.d, result.witness.d_prime) == (1, 0)
     assert result.witness.ratio.value > np.e
+    # False is the output that points to D: it comes 40% of the time there, and 1% on D′.
+    (point,) = result.finding.tradeoff
+    assert 0.01 < point.false_positive_upper < point.true_positive_lower < 0.4
     assert ea.replay(result.witness, mechanism, max_calls=5000, seed=2).verdict == "violated"

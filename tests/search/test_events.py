@@ -145,8 +145,17 @@ distinct_conditions = st.lists(conditions, max_size=3, unique_by=lambda term: te
 @settings(quick, max_examples=300)
 @given(distinct_conditions | st.tuples(thresholds), small | st.sampled_from([0.25, -0.25, 0.5]))
 def test_a_complement_holds_exactly_the_other_outputs(terms, cut):
-    outcomes = [*np.arange(-3, 3.5, 0.5).tolist(), math.nan, math.inf, None, "text"]
-    event, runs = Event(tuple(terms), cut), read(outcomes)
+    outcomes = [
+        *np.arange(-3, 3.5, 0.5).tolist(),
+        math.nan,
+        math.inf,
+        None,
+        "text",
+        np.True_,
+        np.array(2.0),
+        np.ones(1),
+    ]
+    event, runs = Event(tuple(terms), cut), read(list(map(to_outcome, outcomes)))
     others = event.complement()
     inside = others.scores(runs) > others.cut
     assert inside.tolist() == (event.scores(runs) <= event.cut).tolist()

@@ -85,7 +85,8 @@ class Minutes:
         pair, guess = (None if fresh else self._refitted(trial)) or self._counted(trial)
         witness = witness_of(self.terms, self.referee.neighbors, scope, pair, trial.steps, guess, fresh=fresh)
         picture = None if pair.private else histogram(guess.event, *map(self.leads.pool.runs, pair[:2]))
-        return finding_of(self.terms, scope, bound, witness, limits.tradeoff_points(trial), history, picture)
+        points = limits.tradeoff_points(trial, swapped=pair.a is not trial.pair.a)
+        return finding_of(self.terms, scope, bound, witness, points, history, picture)
 
     def _counted(self, trial: Trial) -> tuple[Pair, Guess]:
         """The trial's event, unless it does not show the violation.
@@ -93,13 +94,19 @@ class Minutes:
         Bets are on all cells and in both directions, so another cut or its complement may be what won.
         """
         charge, claim, runs = trial.docket.charge, self.terms.claim, trial.runs
-        options = [(trial.pair, Guess(trial.event, False, trial.hits, runs))]
+        options = [(trial.pair, Guess(trial.event, False, trial.hits, runs), 0)]
         if self.referee.violated(charge.scope) and self._rough_bound(trial) <= claim.parameter:
             for cut in charge.cuts:
                 event, (x, y) = replace(trial.event, cut=cut), trial.hits_above(cut)
                 others = Guess(event.complement(), False, (runs[1] - y, runs[0] - x), (runs[1], runs[0]))
-                options += [(trial.pair, Guess(event, False, (x, y), runs)), (trial.pair.swapped(), others)]
-        return max(options, key=lambda option: option[1].excess(claim, trial.steps))
+                # A complement is harder to read, so it has to be better by a standard error.
+                options += [
+                    (trial.pair, Guess(event, False, (x, y), runs), 0),
+                    (trial.pair.swapped(), others, 1),
+                ]
+        # Of several that plainly show it, the first will do.
+        best = max(options, key=lambda option: min(option[1].excess(claim, trial.steps), 3) - option[2])
+        return best[:2]
 
     def _refitted(self, trial: Trial) -> tuple[Pair, Guess] | None:
         """Where the cells changed with every round, one event is fitted to all the runs, to show them by."""

@@ -14,6 +14,7 @@ from epsaudit.events.readings import Readings, Source
 Test = Literal[">", "<", "==", "itself"]
 _COMPARE = {">": np.greater, "<": np.less, "==": np.equal}
 _TERMS_IN_WORDS = 6
+_IS_NUMBER = 'hasattr(out, "__float__") and not getattr(out, "ndim", 0)'
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,9 @@ class Term:
         if self.feature.operation == "absent" and not self._means_yes:
             return None if place.python() is None else f"not math.isnan({place.python()})"
         if self.feature.operation == "absent" and place.source == ("out", "number"):
-            return "(not isinstance(out, (int, float, np.number)) or math.isnan(out))"
+            return f"not ({_IS_NUMBER} and out == out)"
         if self.negated and self.feature.operation == "value" and place.source == ("out", "number"):
-            return (
-                f"not (isinstance(out, (int, float, np.number)) and {replace(self, negated=False).python()})"
-            )
+            return f"not ({_IS_NUMBER} and {replace(self, negated=False).python()})"
         if (feature := self.feature.python()) is None or self.negated:
             return None
         if self.feature.operation in YES_OR_NO:
@@ -171,8 +170,11 @@ class Event:
         shown = [term.words() if joint else f"{term.weight:.3g} if {term.words()}" for term in terms]
         if len(shown) > _TERMS_IN_WORDS + 1:
             shown[_TERMS_IN_WORDS:] = [f"{len(shown) - _TERMS_IN_WORDS} more such conditions"]
+        if joint:
+            return f" {joint} ".join(shown)
+        cut = f"{self.cut:.4g}"
         return (
-            f" {joint} ".join(shown) if joint else f"a score above {self.cut:.4g}, adding {'; '.join(shown)}"
+            f"a score {'of at least' if float(cut) > self.cut else 'above'} {cut}, adding {'; '.join(shown)}"
         )
 
     def python(self) -> str | None:

@@ -15,14 +15,19 @@ from epsaudit.result import Estimate, TradeoffPoint
 _POWER = 0.8
 
 
-def tradeoff_points(trial: Trial) -> tuple[TradeoffPoint, ...]:
-    """For each cut, certified rates of the test that says D above it. They hold however the trial stopped."""
+def tradeoff_points(trial: Trial, *, swapped: bool = False) -> tuple[TradeoffPoint, ...]:
+    """For each cut, certified rates of the test that says D above it. They hold however the trial stopped.
+
+    If the sides are `swapped`, they are those of the test that says D′ elsewhere.
+    """
     if not trial.docket.curve_alpha or not min(trial.runs):
         return ()
     above = np.cumsum(trial.counts[:, ::-1], axis=1)[:, :-1].astype(float)
     level = trial.docket.curve_alpha / above.size
     true = anytime_limit(above[0], trial.runs[0], level, upper=False)
     false = anytime_limit(above[1], trial.runs[1], level, upper=True)
+    if swapped:
+        true, false = 1 - false[::-1], 1 - true[::-1]
     points = zip(false.tolist(), true.tolist(), strict=True)
     return tuple(dict.fromkeys(TradeoffPoint(q, p) for q, p in points if p > q))
 
