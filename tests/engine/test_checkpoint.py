@@ -274,3 +274,16 @@ def test_what_a_library_changes_during_the_calls_does_not_make_another_mechanism
     model.scale = 2.0
     with pytest.raises(ea.InputError, match="another mechanism"):
         audit(4000)
+
+
+def test_too_few_calls_to_check_the_noise_do_not_void_the_result(path):
+    generator = np.random.default_rng(0)
+
+    def audit(max_calls):
+        def mechanism(data):
+            return leaky(data, generator)
+
+        return ea.run(mechanism, CLAIM, RECORDS, max_calls=max_calls, seed=0, checkpoint=path)
+
+    first, more = audit(4000), audit(4005)
+    assert (first.verdict, more.verdict, more.bound) == ("violated", "violated", first.bound)

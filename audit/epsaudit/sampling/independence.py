@@ -54,6 +54,15 @@ class Independence:
         """Whether it is too soon to say that the mechanism ignores its `rng`."""
         return self._takes_rng and not self._tally.drew_from_rng and self._tally.calls < _CALLS_TO_USE_RNG
 
+    def could_not_check(self, room: float) -> bool:
+        """Whether a restart has yet to be checked, and `room` is too little for that."""
+        return self._must_check_restart and self.likeness is None and room < 2 * ROUND_CALLS
+
+    @property
+    def _must_check_restart(self) -> bool:
+        was_restarted = self._tally.restarts > 0 or self._was_resumed_unheard
+        return was_restarted and not self.is_shown and not self.may_yet_use_rng
+
     def vet(self, fresh: Pool, jobs: Sequence[Job[Any]], room: float, deadline: Deadline) -> bool:
         """Whether these copies, which have all made the same calls, may run side by side."""
         if not self.is_shown:
@@ -64,17 +73,17 @@ class Independence:
 
     def check_restarts(self, start_twins: Callable[[], Pool], jobs: Sequence[Job[Any]], room: float) -> None:
         """A new process replays the noise of the one that it replaced exactly if two fresh ones agree."""
-        if not (self._tally.restarts or self._was_resumed_unheard) or self.is_shown or self.may_yet_use_rng:
+        if not self._must_check_restart:
             return
-        if self.likeness is None:
+        if self.could_not_check(room):
             self.likeness = Likeness.CONSTANT
-            if room < 2 * ROUND_CALLS:
-                self._doubt(_UNCHECKED)
-                return
+            self._doubt(_UNCHECKED)
+        elif self.likeness is None:
+            self.likeness = Likeness.CONSTANT
             # With no deadline: the runs that need this check are already made.
             with suppress(InputError), closing(start_twins()) as twins:
                 self.vet(twins, jobs, room, Deadline())
-        if self.likeness > Likeness.CONSTANT:
+        if self.likeness in (Likeness.PROBABLY_CLONED, Likeness.CLONED):
             self._doubt(_REPLAYED)
 
     def marker(self, runner: Runner, data: Any, room: float) -> Stream:

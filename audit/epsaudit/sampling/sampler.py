@@ -11,7 +11,7 @@ from epsaudit.sampling.clones import Likeness
 from epsaudit.sampling.external import External
 from epsaudit.sampling.identity import identity_of, state_of
 from epsaudit.sampling.independence import Independence
-from epsaudit.sampling.job import Job, T
+from epsaudit.sampling.job import Job, OutOfTime, T
 from epsaudit.sampling.outcomes import Failure
 from epsaudit.sampling.places import Places, workers_worth_starting
 from epsaudit.sampling.pool import Pool
@@ -101,6 +101,8 @@ class Sampler:
         """
         if not jobs:
             return []
+        if self._independence.could_not_check(self._room(jobs)):
+            raise OutOfTime  # Runs that nothing vouches for would void those from before the restart.
         until = Deadline(math.inf if deadline is None else deadline)
         start = monotonic() - self.startup_seconds
         try:
