@@ -118,7 +118,10 @@ def _pytest_seconds(folder: Path, tests: int) -> float:
 
 def _write_seconds(saved: Path, suffix: str) -> float:
     write = storage.save if suffix == ".json" else report.write
-    return clocked(write, storage.load(saved), saved.with_name(f"written{suffix}"))[1]
+    # Some take milliseconds, where one pause of the garbage collector would pass for growth.
+    return median(
+        clocked(write, storage.load(saved), saved.with_name(f"written{suffix}"))[1] for _ in range(3)
+    )
 
 
 def face_rows(folder: Path) -> Iterator[Row]:
@@ -183,7 +186,8 @@ def main() -> None:
         "auditing process at the larger size. The cases are in `experiments/timing_cases.py`.",
         table([*sized, "µs a call", "Mechanism's own µs", "Peak MB", "Growth"], audits),
         "## The command, pytest and reports",
-        "Timed once each. The command and pytest include starting Python; the formats leave imports out.",
+        "The command and pytest are timed once, and include starting Python. A format's time is the median "
+        "of three, and leaves imports out.",
         table([*sized, "Growth"], faces),
     )
 
