@@ -38,6 +38,8 @@ def connect(executor: Any, cleanup: ExitStack) -> Any:
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {executor}: {error}") from None
         cleanup.callback(client.close)
+        # A client pauses 10 ms after each message, to gather more. Ours are few, and each round waits.
+        client.scheduler_comm.interval = 0  # type: ignore[union-attr]
     elif isinstance(executor, Client) and executor.status == "running":
         client = executor
     else:
