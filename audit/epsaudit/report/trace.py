@@ -39,6 +39,8 @@ _FINDINGS = {
     "not_released": "the steps add up to more than the claim, but their results are ranked, compared, pooled "
     "or dropped{where}, which can cost less",
     "sampling": "sampling or shuffling{where} decides what the noise meets, which a trace cannot account for",
+    "weights": "one record moves the weights of a choice{where} far enough apart to overspend, if the other "
+    "records favour the outcomes that lose: check the sensitivity of the scores, and the factor of 2",
     "unfollowed": "a draw{detail} could not be followed{where}: "
     "use ea.run, or mark a sampler of your own with ea.primitive",
     "unseen": "the output changes between calls for a reason that the trace cannot see, such as a clock, "

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from epsaudit.audits.trace import accounting
+from epsaudit.audits.trace import accounting, crowds
 from epsaudit.audits.trace.bypass import Extremes, cost_of_rescaling
 from epsaudit.audits.trace.comparison import Comparison, group_of
 from epsaudit.audits.trace.losses import Added, probabilities
@@ -13,6 +13,7 @@ from epsaudit.audits.trace.release import Release
 from epsaudit.audits.trace.result import Kind
 from epsaudit.audits.trace.tracer import Tracer
 from epsaudit.claims import ApproxDP, TradeoffDP
+from epsaudit.domains import Local, Pairs
 from epsaudit.outputs.outcomes import Failure
 from epsaudit.referee.intervals import lower_limit
 from epsaudit.tracing.noise import UNIFORM
@@ -83,6 +84,8 @@ class Judge:
         """Check the totals that are over the claim, or else that nothing stands in the way of a pass."""
         if self.faults:
             return
+        if not self._suspects():
+            self._check_crowds()
         if not self._suspects() and (worst := self.worst()) and worst.shifted:
             self._check_pass(worst)
         for suspect in self._suspects()[:_MOST_PROBED]:
@@ -220,6 +223,22 @@ class Judge:
         """Whether the pair shifts as many values however the sampling falls."""
         again = (self._tracer.compare(comparison.pair, afresh=True) for _ in range(redraws))
         return all(each.is_aligned and each.shifted_values == comparison.shifted_values for each in again)
+
+    def _check_crowds(self) -> None:
+        """A change that could overspend among other records passes only if they make no difference to it."""
+        tracer = self._tracer
+        choices = [each for each in tracer.comparisons if crowds.moves_a_choice(each)]
+        over = [each for each in choices if accounting.is_over(self._claim, crowds.reach(each))]
+        # Given pairs and one person's value have no other records.
+        if not over or isinstance(tracer.neighbors, Local | Pairs):
+            return
+        widest = max(over, key=lambda each: (not each.pair.private, crowds.reach(each)))
+        step = next((loss.step for loss in widest.shifted if loss.step.law in (CHOICE, COIN)), None)
+        self.doubts.append(doubt := Note("weights", widest, step))
+        crowded = [tracer.compare(pair) for pair in crowds.around(tracer.neighbors, widest.pair)]
+        same = [math.isclose(each.spent, widest.spent, rel_tol=accounting.TOLERANCE) for each in crowded]
+        if (same and all(same)) or (not same and crowds.only_switches(choices)):
+            self.doubts.remove(doubt)
 
     def _check_pass(self, worst: Comparison) -> None:
         tracer = self._tracer

@@ -23,6 +23,7 @@ Kind = Literal[
     "unexplained",
     "not_released",
     "sampling",
+    "weights",
     "unfollowed",
     "unseen",
     "unmoved",

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
@@ -14,14 +15,14 @@ from epsaudit.audits.config import domain_of
 from epsaudit.audits.examples import example_of
 from epsaudit.audits.results.provenance import provenance_of
 from epsaudit.audits.results.verdict import own_versions as own_versions
-from epsaudit.audits.trace import accounting
+from epsaudit.audits.trace import accounting, crowds
 from epsaudit.audits.trace.judge import Judge
 from epsaudit.audits.trace.result import Trace, TraceVerdict
 from epsaudit.audits.trace.runs import OutOfCalls, ProcessLost, Runs, Stale
 from epsaudit.audits.trace.sites import finding_of, sites_of, without_figures
 from epsaudit.audits.trace.tracer import Tracer
 from epsaudit.claims import Claim, Parts
-from epsaudit.domains.base import Neighbors
+from epsaudit.domains.base import Neighbors, Pair
 from epsaudit.errors import InputError, MechanismError, checked_count
 from epsaudit.execution import Sampler, mechanism_name, open_sampler
 from epsaudit.outputs.outcomes import Failure
@@ -37,6 +38,8 @@ _SHARES = Shares(initial=0.6, routes=0.75, mutations=0.92)
 _SHARE_FOR_A_PASS, _MOST_FOR_A_PASS = 0.3, 10
 # It leaves more once a total is over the claim: enough to probe a few lines and redraw any sampling.
 _CALLS_TO_CONFIRM = 22
+# Once the data is seen to move a choice, this share of the search's calls goes on crowds.
+_SHARE_FOR_CROWDS = 0.25
 _MOST_FINDINGS = 10
 
 
@@ -113,8 +116,7 @@ def _trace(
 def _search(tracer: Tracer, judge: Judge, seed: int) -> None:
     runs = tracer.runs
     budget = runs.max_calls - min(int(_SHARE_FOR_A_PASS * runs.max_calls), _MOST_FOR_A_PASS)
-    maximiser = Maximiser(tracer, tracer.neighbors, np.random.default_rng(seed))
-    for _, pair in maximiser.search(budget, _SHARES):
+    for pair in _measured_pairs(tracer, budget, seed):
         with suppress(Stale):
             judge.look_at(tracer.comparisons[-1])
             if runs.doubts_zeros:
@@ -125,6 +127,21 @@ def _search(tracer: Tracer, judge: Judge, seed: int) -> None:
             return
     if not tracer.comparisons:
         raise InputError("this domain has no two datasets that are neighbours")
+
+
+def _measured_pairs(tracer: Tracer, budget: int, seed: int) -> Iterator[Pair]:
+    maximiser = Maximiser(tracer, tracer.neighbors, np.random.default_rng(seed))
+    rivals, spent_on_crowds = crowds.of_rivals(tracer.neighbors, np.random.default_rng([seed, 1])), 0
+    for _, pair in maximiser.search(budget, _SHARES):
+        yield pair
+        while crowds.moves_a_choice(tracer.comparisons[-1]) or spent_on_crowds:
+            before = tracer.cost
+            has_calls = spent_on_crowds < _SHARE_FOR_CROWDS * budget and before + _LEAST_CALLS <= budget
+            if not has_calls or (crowd := next(rivals, None)) is None:
+                break
+            tracer(crowd)
+            spent_on_crowds += tracer.cost - before
+            yield crowd
 
 
 def _require_an_output(tracer: Tracer, judge: Judge) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from epsaudit.audits.trace import discrete
+from epsaudit.audits.trace import crowds, discrete
 from epsaudit.audits.trace.comparison import Comparison, Group, group_of, is_random
 from epsaudit.audits.trace.losses import losses_between
 from epsaudit.audits.trace.order import reordered
@@ -26,7 +26,7 @@ _FAR, _PAIRS_FOR_DISTANCE = 5, 40
 
 
 class Tracer:
-    """The objective of the search: what a pair spends, at one call if either dataset has a recording."""
+    """The objective of the search: what a change can spend, at one call if either dataset has a recording."""
 
     def __init__(self, runs: Runs, claim: Claim, neighbors: Neighbors) -> None:
         self.runs, self.claim, self.neighbors = runs, claim, neighbors
@@ -48,7 +48,7 @@ class Tracer:
             self._lookups += 1
         else:
             comparison = self.compare(pair)
-            self._values[key] = comparison.spent if comparison.is_aligned else 0.0
+            self._values[key] = crowds.reach(comparison) if comparison.is_aligned else 0.0
         return self._values[key]
 
     def compare(self, pair: Pair, *, afresh: bool = False) -> Comparison:
@@ -120,11 +120,18 @@ class Tracer:
         self.repeats.note(run)
         return run
 
+    def _reads_data_by_weights(self, run: Run) -> bool:
+        """Whether other pairs have moved each of the run's draws, so their outcomes need no listing."""
+        moved = {
+            group_of(loss.step) for each in self.comparisons if not each.is_exact for loss in each.shifted
+        }
+        return bool(run.steps) and all(group_of(step) in moved for step in run.steps)
+
     def _aligned(self, comparison: Comparison) -> Comparison:
         """The comparison, or a better one if the data decides what a draw stands for."""
         first = comparison.first
         # The same coins give the same output by luck too, as when both sides tell the same lie.
-        if comparison.is_aligned and comparison.shifted:
+        if comparison.is_aligned and (comparison.shifted or self._reads_data_by_weights(first)):
             return comparison
         exact = None
         if discrete.is_discrete(first) and (self._repeats_itself or self.repeats_itself(first)):
