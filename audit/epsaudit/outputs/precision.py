@@ -16,6 +16,9 @@ from epsaudit.outputs.readings import Readings, Source
 
 # Read as a real number, a double keeps 40 of its 53 bits: enough to hide rounding, little else.
 _DROPPED_BITS = 13
+_HALF_A_STEP, _KEPT_BITS = np.uint64(1 << _DROPPED_BITS - 1), ~np.uint64((1 << _DROPPED_BITS) - 1)
+# From here on the dropped bits would reach into a number's whole part.
+_LARGE = 2.0 ** (53 - _DROPPED_BITS)
 # A sum of singles is read to this many of their 24 bits, counted from its largest part.
 _BITS_OF_SUMMED_SINGLES = 18
 # Rounding moves a value by about one step of its type. Against a spread of this many steps that is 0.4%,
@@ -31,8 +34,12 @@ _CLOSE_SINGLES = 2.0**-10
 
 def as_real(values: Floats) -> Floats:
     """Values without their low bits. Whole numbers stay as they are."""
-    bits = (values.view(np.uint64) + np.uint64(1 << _DROPPED_BITS - 1)) & ~np.uint64((1 << _DROPPED_BITS) - 1)
-    large = np.abs(values) >= 2.0 ** (53 - _DROPPED_BITS)
+    bits = values.view(np.uint64) + _HALF_A_STEP
+    bits &= _KEPT_BITS
+    sizes = np.abs(values)
+    if np.maximum.reduce(sizes, axis=None, initial=0) < _LARGE:  # So none is NaN either.
+        return bits.view(float)
+    large = sizes >= _LARGE
     rounded = np.where(large, np.rint(values), bits.view(float)) if large.any() else bits.view(float)
     # Rounding can carry the payload of a NaN over into its sign, and leave a zero.
     np.copyto(rounded, values, where=np.isnan(values))
@@ -41,11 +48,17 @@ def as_real(values: Floats) -> Floats:
 
 def past_single_rounding(values: Floats, rows: Floats) -> Floats:
     """Where `values` were added up from singles in `rows`, results too coarse to show their rounding."""
-    if not (rows[0] == rows[0].astype(np.float32)).any():
+    runs = (rows[0] == rows[0].astype(np.float32)).nonzero()[0]
+    if not len(runs):
         return values
-    singles = (rows == rows.astype(np.float32)).all(axis=0) & (rows != np.rint(rows)).any(axis=0)
+    rows = rows[:, runs] if len(runs) < len(values) else rows
+    singles = (rows != np.rint(rows)).any(axis=0)
+    if not singles.any():
+        return values
+    singles &= (rows == rows.astype(np.float32)).all(axis=0)
     grid = np.ldexp(1.0, np.frexp(1 + np.abs(rows).max(axis=0))[1] - _BITS_OF_SUMMED_SINGLES)
-    coarse: Floats = np.where(singles, np.rint(values / grid) * grid, values)
+    coarse = values.copy()
+    coarse[runs] = np.where(singles, np.rint(values[runs] / grid) * grid, values[runs])
     return coarse
 
 

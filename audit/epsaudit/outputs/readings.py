@@ -1,7 +1,7 @@
 """Runs as blocks of numbers."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,7 +96,7 @@ class Readings:
         """Some of the runs."""
         count = len(range(self.runs)[runs] if isinstance(runs, slice) else np.arange(self.runs)[runs])
         blocks = {source: block[:, runs] for source, block in self.blocks.items()}
-        return replace(self, runs=count, blocks=blocks)
+        return Readings(count, blocks, self.names, self.unread, self.tables)
 
     def without(self, coordinates: Iterable[tuple[Source, Sequence[int]]]) -> "Readings":
         """The same runs with some coordinates set to zero."""
@@ -104,7 +104,7 @@ class Readings:
         for source, rows in coordinates:
             blocks[source] = self.block(source, max(rows) + 1).copy()
             blocks[source][list(rows)] = 0
-        return replace(self, blocks=blocks)
+        return Readings(self.runs, blocks, self.names, self.unread, self.tables)
 
 
 def joined(parts: Sequence[Readings]) -> Readings:

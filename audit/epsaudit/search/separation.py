@@ -5,12 +5,12 @@ and three show whether its noise changed too.
 """
 
 import math
-from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from epsaudit.arrays import Floats
+from epsaudit.arrays import Floats, finite, row_means
 from epsaudit.outputs.precision import as_real
 from epsaudit.outputs.readings import LABEL_ASPECTS, LOW_BIT_ASPECTS, Readings, joined
 from epsaudit.search import config
@@ -26,21 +26,20 @@ def separation(a: Readings, b: Readings, paired: int, typical: Readings | None =
     """
     if not a.runs or not b.runs:
         return 0.0
-    ends = [a.runs, a.runs + b.runs]
+    first, second, others = slice(a.runs), slice(a.runs, a.runs + b.runs), slice(a.runs + b.runs, None)
     with np.errstate(all="ignore"):
         views = _views(joined([a, b, *([typical] if typical else [])]))
         if not len(views.coordinates):
             return 0.0
-        count = len(views.coordinates)
-        first, second, others = np.split(np.concatenate([views.coordinates, views.summaries]), ends, axis=1)
-        moves = shifts(_trimmed(first), _trimmed(second), paired, _trimmed(others))
+        count, rows = len(views.coordinates), np.concatenate([views.coordinates, views.summaries])
+        moves = shifts(_trimmed(rows[:, first]), _trimmed(rows[:, second]), paired, _trimmed(rows[:, others]))
         total = _significant_squares(moves, slice(count), config.SIGNIFICANT_SHIFT).sum()
         single = [_significant_squares(moves, slice(count, None), config.SIGNIFICANT_SHIFT)]
         if min(a.runs, b.runs) > 2:
-            first, second, _ = np.split(np.concatenate([views.coordinates, views.gaps]), ends, axis=1)
-            logs = _log_steps(first, second)
+            rows = np.concatenate([views.coordinates, views.gaps])
+            logs = _log_steps(rows[:, first], rows[:, second])
             # The logarithm of a step varies by about 1 whatever the noise, so that would be its unit.
-            unit = np.full(len(first), config.WEIGHT_OF_A_CHANGE_OF_SCALE**-2)
+            unit = np.full(len(rows), config.WEIGHT_OF_A_CHANGE_OF_SCALE**-2)
             moves = shifts(logs[0], logs[1], paired - 1)._replace(noise=unit)
             total += _significant_squares(moves, slice(count), config.SIGNIFICANT_CHANGE_OF_SCALE).sum()
             single.append(_significant_squares(moves, slice(count, None), config.SIGNIFICANT_CHANGE_OF_SCALE))
@@ -60,21 +59,51 @@ class Discord(NamedTuple):
 
 def discord(a: Readings, b: Readings) -> Discord:
     """For equally many runs on each side, with the same seeds one for one."""
+    numbers, labels = _blocks(joined([a, b]), optional=True)
     between = signed = within = 0.0
     with np.errstate(all="ignore"):
-        for source, block in joined([a, b]).blocks.items():
-            if source.aspect in LOW_BIT_ASPECTS:
-                continue
-            numbers = np.nan_to_num(block).clip(-config.LARGEST_NUMBER, config.LARGEST_NUMBER)
-            sides = numbers.reshape(len(block), 2, -1)
-            across, along = np.diff(sides, axis=1), np.diff(sides, axis=2)
-            if source.aspect in LABEL_ASPECTS:
-                across, along = np.abs(np.sign(across)), np.sign(along)
-            else:
-                signed += float(across.sum(axis=(1, 2)) @ np.log(2 + np.arange(len(block))))
+        if labels:
+            across, along = _differences(labels)
+            between, within = float(np.count_nonzero(across)), float(np.count_nonzero(along))
+        if numbers:
+            across, along = _differences(numbers)
+            positions = np.concatenate([np.arange(len(block)) for block in numbers])
+            signed = float(across.sum(axis=1) @ np.log(2 + positions))
             between += float(np.abs(across).sum())
             within += float(np.abs(along).sum())
     return Discord(between / within, abs(signed) / within) if within else Discord(0.0, 0.0)
+
+
+def _differences(blocks: list[Floats]) -> tuple[Floats, Floats]:
+    """From each run on the first side to its partner, and from each run of a side to the next."""
+    rows = _clipped(finite(np.concatenate(blocks)))
+    sides = rows.reshape(len(rows), 2, -1)
+    return sides[:, 1] - sides[:, 0], sides[..., 1:] - sides[..., :-1]
+
+
+def _blocks(runs: Readings, *, optional: bool) -> tuple[list[Floats], list[Floats]]:
+    """The blocks of numbers and those of labels, with or without the optional ones."""
+    numbers: list[Floats] = []
+    labels: list[Floats] = []
+    for source, block in runs.blocks.items():
+        if source.aspect not in LOW_BIT_ASPECTS and (optional or not is_optional(source)):
+            (labels if source.aspect in LABEL_ASPECTS else numbers).append(block)
+    return numbers, labels
+
+
+def _clipped(numbers: Floats) -> Floats:
+    return np.minimum(np.maximum(numbers, -config.LARGEST_NUMBER), config.LARGEST_NUMBER)
+
+
+def _varying(blocks: list[Floats]) -> tuple[Floats, list[slice]]:
+    """The rows of all the blocks that vary, and where among them stand those of each block that has any.
+
+    An output may have hundreds of small blocks, so they are handled together.
+    """
+    rows = np.concatenate(blocks)
+    kept = (rows != rows[:, :1]).any(axis=1).nonzero()[0]
+    ends = kept.searchsorted([0, *accumulate(map(len, blocks))]).tolist()
+    return rows[kept], [slice(start, end) for start, end in pairwise(ends) if start < end]
 
 
 class _Views(NamedTuple):
@@ -91,49 +120,49 @@ class _Views(NamedTuple):
 def _views(runs: Readings) -> _Views:
     rows: list[Floats] = [np.empty((0, runs.runs))]
     summaries, gaps = rows.copy(), rows.copy()
-    for source, block in runs.blocks.items():
-        varying = block[(block != block[:, :1]).any(axis=1)]
-        if not len(varying) or source.aspect in LOW_BIT_ASPECTS or is_optional(source):
-            continue
-        if source.aspect in LABEL_ASPECTS:
-            rows += _label_counts(varying)
-            continue
-        is_number = np.isfinite(varying)
-        numbers = as_real(varying).clip(-config.LARGEST_NUMBER, config.LARGEST_NUMBER)
+    blocks, labels = _blocks(runs, optional=False)
+    if labels:
+        codes, spans = _varying(labels)
+        rows += [_label_counts(codes[span]) for span in spans]
+    if blocks:
+        varying, spans = _varying(blocks)
+        is_number, numbers = np.isfinite(varying), _clipped(as_real(varying))
         if not is_number.all():
             # A missing value counts once, as missing, and not again as a number.
             usual = np.where(is_number, numbers, 0).sum(axis=1) / np.maximum(is_number.sum(axis=1), 1)
             numbers = np.where(is_number, numbers, usual[:, None])
             rows.append(is_number[~is_number.all(axis=1)].astype(float))
         rows.append(numbers)
-        gaps.append(np.diff(numbers[: config.GAPS_COMPARED], axis=0))
-        if len(numbers) > 2 and config.is_on("extremes"):
-            summaries.append(np.stack([numbers.mean(axis=0), numbers.min(axis=0), numbers.max(axis=0)]))
+        for array in (numbers[span] for span in spans if span.stop - span.start > 1):
+            compared = array[: config.GAPS_COMPARED]
+            gaps.append(compared[1:] - compared[:-1])
+            if len(array) > 2 and config.is_on("extremes"):
+                summaries.append(np.array([row_means(array.T), array.min(axis=0), array.max(axis=0)]))
     return _Views(*map(np.concatenate, (rows, summaries, gaps)))
 
 
-def _label_counts(block: Floats) -> Iterator[Floats]:
+def _label_counts(block: Floats) -> Floats:
     """How often each run holds each of the commonest labels."""
     labels, counts = np.unique(block[~np.isnan(block)], return_counts=True)
-    for label in labels[np.argsort(-counts, kind="stable")[: config.LABELS_COMPARED]]:
-        yield (block == label).sum(axis=0, keepdims=True, dtype=float)
+    commonest = labels[(-counts).argsort(kind="stable")[: config.LABELS_COMPARED]]
+    held: Floats = (block == commonest[:, None, None]).sum(axis=1, dtype=float)
+    return held
 
 
 def _trimmed(rows: Floats) -> Floats:
     """The rows with far outliers pulled in, so that one wild run cannot hide a shift."""
     if rows.shape[1] < config.LEVELS[2]:
         return rows
-    low, middle, high = np.sort(rows, axis=1)[:, [rows.shape[1] * quarter // 4 for quarter in (1, 2, 3)]].T[
-        :, :, None
-    ]
+    quartiles = np.sort(rows, axis=1)[:, [rows.shape[1] * quarter // 4 for quarter in (1, 2, 3)]]
+    low, middle, high = quartiles.T[:, :, None]
     reach = np.where(high > low, config.OUTLIER_REACH * (high - low), np.inf)
-    return np.asarray(rows.clip(middle - reach, middle + reach))
+    return np.asarray(np.minimum(np.maximum(rows, middle - reach), middle + reach))
 
 
 def _log_steps(a: Floats, b: Floats) -> list[Floats]:
     """The log of the step from each run to the next. Noise that is c times as large adds log c to it."""
-    steps = [np.abs(np.diff(side, axis=1)) for side in (a, b)]
-    size = np.maximum(*(side.mean(axis=1, keepdims=True) for side in steps))
+    steps = [np.abs(side[:, 1:] - side[:, :-1]) for side in (a, b)]
+    size = np.maximum(*map(row_means, steps))[:, None]
     is_whole = ((a == np.rint(a)).all(axis=1) & (b == np.rint(b)).all(axis=1))[:, None]
     floor = np.where(
         is_whole, config.WHOLE_NUMBER_DEVIATION, size * config.ROUNDING + 1 / config.LARGEST_NUMBER
@@ -145,5 +174,7 @@ def _significant_squares(moves: Shifts, rows: slice, z_score: float) -> Floats:
     """Each row's squared shift over its noise, less one standard error; 0 if chance could explain it."""
     shift, error, noise, evidence = (column[rows] for column in moves)
     threshold = z_score**2 + 2 * math.log(max(int(np.count_nonzero(shift)), 1))
-    squares = np.nan_to_num(np.maximum(np.abs(shift) - np.sqrt(error), 0) ** 2 / noise)
-    return np.where(evidence > threshold, np.minimum(squares, config.LARGEST_SEPARATION**2), 0)
+    if not (is_significant := evidence > threshold).any():
+        return np.zeros(len(shift))
+    squares = finite(np.maximum(np.abs(shift) - np.sqrt(error), 0) ** 2 / noise)
+    return np.where(is_significant, np.minimum(squares, config.LARGEST_SEPARATION**2), 0)

@@ -13,6 +13,11 @@ from epsaudit.search.learners.fitted import FittedEvent
 from epsaudit.search.learners.sample import ALL, TRAINED, UNTRAINED, Sample
 from epsaudit.search.learners.tails import Tails, choose, evidence, scan
 
+# A step that fewer runs than this share pass, or fail, is in a tail.
+_TAIL_SHARE = 1 / 4
+# Weights are rounded for the reader, to this many decimals of the largest.
+_WEIGHT_DECIMALS = 2
+
 
 class _Condition(NamedTuple):
     """A term, and the row of the sample that it tests."""
@@ -25,7 +30,7 @@ def threshold(sample: Sample) -> Iterator[FittedEvent]:
     """The best tail of any one feature."""
     for is_fitted, runs in ((False, ALL), (True, UNTRAINED)):
         rows = np.flatnonzero(sample.is_fitted == is_fitted)
-        a, b = sample.a[rows][:, runs], sample.b[rows][:, runs]
+        a, b = sample.a[rows, runs], sample.b[rows, runs]
         if not a.size or not b.size:
             continue
         best = int(rows[0])
@@ -87,7 +92,7 @@ def additive(sample: Sample) -> Iterator[FittedEvent]:
     rows, edges = _telling_steps(sample)
     if len(rows) < 2:
         return
-    a, b = ((side[rows][:, TRAINED] > edges[:, None]).astype(np.float32) for side in (sample.a, sample.b))
+    a, b = ((side[rows, TRAINED] > edges[:, None]).astype(np.float32) for side in (sample.a, sample.b))
     n, m = a.shape[1], b.shape[1]
     mean_a, mean_b = a.mean(axis=1, dtype=float), b.mean(axis=1, dtype=float)
     mean, shift = (n * mean_a + m * mean_b) / (n + m), mean_a - mean_b
@@ -108,7 +113,7 @@ def additive(sample: Sample) -> Iterator[FittedEvent]:
     rough = np.linalg.solve(inner + np.diag(ridge), shift[chosen])
     ridge += config.RIDGE_FOR_ERROR * error[chosen] / np.average(rough**2, weights=variance[chosen] ** 2)
     weights = np.linalg.solve(inner + np.diag(ridge), shift[chosen])
-    weights = np.round(weights / np.abs(weights).max(), 2)
+    weights = np.round(weights / np.abs(weights).max(), _WEIGHT_DECIMALS)
     model = [
         _Condition(int(rows[at]), Term(sample.features[rows[at]], ">", float(edges[at]), float(weight)))
         for at, weight in zip(chosen, weights, strict=True)
@@ -147,7 +152,8 @@ def _telling_steps(sample: Sample) -> tuple[Ints, Floats]:
     z_scores = np.abs(evidence(tails.a[:, 0], tails.b[:, 0], n, m))
     z_scores[[not feature.is_local for feature in sample.features]] = 0
     share = (tails.a[:, 0] + tails.b[:, 0]) / (n + m)
-    regions = [(share >= 1 / 4) & (share <= 3 / 4), share < 1 / 4, share > 3 / 4]
+    is_rare, is_common = share < _TAIL_SHARE, share > 1 - _TAIL_SHARE
+    regions = [~(is_rare | is_common), is_rare, is_common]
     by_region = np.stack([np.where(region, z_scores, 0) for region in regions])
     strength = (by_region.max(axis=2) * np.array([[config.MIDDLE_STEP_BONUS], [1], [1]])).ravel()
     picks = np.argsort(-strength, kind="stable")[: config.MOST_STEPS_TRIED]

@@ -46,6 +46,8 @@ class Sample:
         self._rest_caches: tuple[dict[Place, Floats], ...] = {}, {}
         # Several learners may arrive at the same score.
         self._modelled: dict[tuple[tuple[Term, ...], int], FittedEvent | None] = {}
+        # A score is often counted and then modelled, and sorting it is much of either.
+        self._last_sorted: tuple[Sequence[Floats], list[Floats]] = (), []
         n, m = (side.runs for side in self.scanned)
         runs = joined(self.scanned)
         self.names, self.runs = runs.names, min(n, m)
@@ -53,11 +55,8 @@ class Sample:
         proposer = FeatureProposer(runs, np.arange(n + m) < n, is_trained, records)
         proposed = list(proposer.of_bits() if bits else proposer.of_values())
         cache: dict[Place, Floats] = {}
-        self.labels = [
-            (feature, np.split(feature.values(runs, cache), [n]))
-            for feature, _ in proposed
-            if feature.is_label
-        ]
+        labels = [(feature, feature.values(runs, cache)) for feature, _ in proposed if feature.is_label]
+        self.labels = [(feature, [values[:n], values[n:]]) for feature, values in labels]
         ordered = [each for each in proposed if not each.feature.is_label]
         self.features = [each.feature for each in ordered]
         # Features that were picked or tuned on the trained runs, so that only the others can judge them.
@@ -92,9 +91,14 @@ class Sample:
             [Term(feature, "itself")], [feature.values(side, {})[runs] for side in self.scanned]
         )
 
+    def _sorted(self, terms: Sequence[Term], scores: Sequence[Floats]) -> list[Floats]:
+        if self._last_sorted[0] is not scores:
+            self._last_sorted = scores, [np.sort(side) for side in _rounded(terms, scores)]
+        return self._last_sorted[1]
+
     def counted_event(self, terms: Sequence[Term], scores: Sequence[Floats], rivals: int = 1) -> FittedEvent:
         """The best tail of a score, going by its counts. The score won among so many `rivals`."""
-        a, b = _rounded(terms, scores)
+        a, b = self._sorted(terms, scores)
         tails = scan(a[None], b[None], config.FINE_TAIL_GROWTH)
         choice = choose(tails.a, tails.b, len(a), len(b), self.predictor, rivals)
         _, below, edge = choice.place
@@ -122,13 +126,14 @@ class Sample:
         a, b = _rounded(terms, scores)
         if not (config.is_on("forecast") and np.isfinite(a).all() and np.isfinite(b).all()):
             return None
-        if min(len(a), len(b)) < 2 or len(cuts := cell_cuts(a, b)) < 2:
+        ordered = self._sorted(terms, scores)
+        if min(len(a), len(b)) < 2 or len(cuts := cell_cuts(*ordered)) < 2:
             return None
-        chances, steadiness = forecast(a, b, cuts, paired)
+        chances, steadiness = forecast(a, b, cuts, paired, ordered)
         if (factor := round(steadiness)) == 1:
             return None
-        below = np.cumsum(chances, axis=1)[:, :-1].clip(0, 1)
-        x, y = (len(side) * np.stack([1 - share, share]) for side, share in zip((a, b), below, strict=True))
+        below = np.minimum(np.maximum(chances[:, :-1].cumsum(axis=1), 0), 1)
+        x, y = (len(side) * np.array([1 - share, share]) for side, share in zip((a, b), below, strict=True))
         choice = choose(factor * x, factor * y, factor * len(a), factor * len(b), self.predictor, rivals)
         hits, runs = (float(x[choice.place]), float(y[choice.place])), (len(a), len(b))
         if choice.swapped:

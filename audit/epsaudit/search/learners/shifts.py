@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epsaudit.arrays import Floats
+from epsaudit.arrays import Floats, finite, row_means
 from epsaudit.search import config
 
 
@@ -37,7 +37,7 @@ def shifts(a: Floats, b: Floats, paired: int, typical: Floats | None = None) -> 
         doubt = config.OTHER_NOISE_EVIDENCE * np.sqrt(1 / others + 1 / freedom) if freedom else np.inf
         noise = np.where(np.abs(np.log(noise / usual)) > doubt, noise, usual)
         freedom += others
-    shift, error = a.mean(axis=1) - b.mean(axis=1), noise * (1 / n + 1 / m)
+    shift, error = row_means(a) - row_means(b), noise * (1 / n + 1 / m)
     degrees = np.full(len(a), max(freedom, 1))
     if paired == n == m == 1:
         error = error if _is_scrambled(shift / np.sqrt(noise)) else np.zeros(len(a))
@@ -50,10 +50,10 @@ def shifts(a: Floats, b: Floats, paired: int, typical: Floats | None = None) -> 
             floor = np.where(is_exact, 0, floor)
         paired_error = (scatter + floor) / (paired * (paired - 1))
         is_better = (paired_error < error) | (paired == n == m)
-        shift = np.where(is_better, differences.mean(axis=1), shift)
+        shift = np.where(is_better, row_means(differences), shift)
         error = np.where(is_better, paired_error, error)
         degrees = np.where(is_better & (within > 0), paired - 1, degrees)
-    evidence = np.nan_to_num(degrees * np.log1p(shift**2 / error / degrees))
+    evidence = finite(degrees * np.log1p(shift**2 / error / degrees))
     return Shifts(shift, error, noise, evidence)
 
 
@@ -61,11 +61,15 @@ def _is_scrambled(differences: Floats) -> bool:
     """Whether one run's many coordinates differ every which way, as if the draws had been shuffled."""
     if len(differences) < config.COORDINATES_TO_SEE_SCRAMBLING:
         return False
-    low, high = np.quantile(np.nan_to_num(differences), [1 / 4, 3 / 4])
+    ranks = np.arange(len(differences))
+    low, high = np.interp([ranks[-1] / 4, 3 * ranks[-1] / 4], ranks, np.sort(finite(differences)))
     return bool(high - low > 1)
 
 
 def _squares(rows: Floats) -> Floats:
     """Each row's sum of squared deviations from its mean; exactly 0 for a constant row."""
     rows = rows - rows[:, :1]
-    return np.asarray(((rows - rows.mean(axis=1, keepdims=True)) ** 2).sum(axis=1))
+    rows -= row_means(rows)[:, None]
+    rows *= rows
+    squares: Floats = np.add.reduce(rows, axis=1)
+    return squares

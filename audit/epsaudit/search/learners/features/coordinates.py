@@ -5,6 +5,7 @@ A number may be found by its position, by its position from the end, or by its k
 
 import math
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,7 @@ def contrasts(a: Floats, b: Floats) -> Floats:
     return z_scores
 
 
+@lru_cache(maxsize=4096)
 def is_optional(source: Source) -> bool:
     """Whether NaN in this source may only mean that a batch of runs was read in another way."""
     return any(step in source.path for step in OPTIONAL_STEPS)
