@@ -14,6 +14,10 @@ from epsaudit.report.event_words import number_words
 _SLACK = 50
 # A rounded cut stays within this share of the gap from its middle, clear of the values at both ends.
 _LEEWAY = 0.45
+# So many significant digits write any double exactly.
+_MOST_DIGITS = 17
+# A gap is taken to be no wider than this, so that its width stays finite.
+_WIDEST_GAP = 1e300
 
 
 def polish(event: Event, a: Readings, b: Readings) -> Event:
@@ -64,11 +68,11 @@ def round_cut(cut: float, sides: list[Floats]) -> float:
     low, high = float(max(lows, default=cut)), float(min(highs, default=cut))
     if not (math.isfinite(low) and low < high):
         return cut
-    high = min(high, low + 2 * abs(low) + 1e300 if math.isfinite(high) else low + 2 * abs(low) + 2)
+    high = min(high, low + 2 * abs(low) + _WIDEST_GAP if math.isfinite(high) else low + 2 * abs(low) + 2)
     if low == round(low) and high == low + 1:
         return low
     middle, leeway = low / 2 + high / 2, _LEEWAY * (high - low)
-    options = [0.0, *(float(f"{middle:.{digits}g}") for digits in range(1, 18))]
+    options = [0.0, *(float(f"{middle:.{digits}g}") for digits in range(1, _MOST_DIGITS + 1))]
     return next((c for c in options if abs(c - middle) <= leeway and low <= c < high), cut)
 
 

@@ -11,8 +11,10 @@ from epsaudit.outputs.event import Event, Term
 from epsaudit.outputs.features import Feature, Place
 from epsaudit.outputs.readings import Readings, joined
 from epsaudit.search import config
-from epsaudit.search.learners.candidates import FeatureProposer
+from epsaudit.search.learners.features.bits import bit_features
+from epsaudit.search.learners.features.survey import Survey
 from epsaudit.search.learners.features.tables import Record
+from epsaudit.search.learners.features.values import value_features
 from epsaudit.search.learners.fitted import FittedEvent
 from epsaudit.search.learners.forecast import cell_cuts, forecast
 from epsaudit.search.learners.tails import BoundPredictor, Tails, choose, scan
@@ -52,8 +54,8 @@ class Sample:
         runs = joined(self.scanned)
         self.names, self.runs = runs.names, min(n, m)
         is_trained = np.concatenate([np.arange(n), np.arange(m)]) % 2 == 0
-        proposer = FeatureProposer(runs, np.arange(n + m) < n, is_trained, records)
-        proposed = list(proposer.of_bits() if bits else proposer.of_values())
+        survey = Survey(runs, np.arange(n + m) < n, is_trained)
+        proposed = list(bit_features(survey) if bits else value_features(survey, records))
         cache: dict[Place, Floats] = {}
         labels = [(feature, feature.values(runs, cache)) for feature, _ in proposed if feature.is_label]
         self.labels = [(feature, [values[:n], values[n:]]) for feature, values in labels]

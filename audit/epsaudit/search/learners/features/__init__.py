@@ -1,1 +1,4 @@
-"""Where in a large output to look: its coordinates, its last digits, and the rows of its tables."""
+"""Which features are worth trying on the runs of two datasets.
+
+`survey` finds what varies in an output. From that, `values` and `bits` propose the features of each scope.
+"""

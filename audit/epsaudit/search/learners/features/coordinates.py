@@ -4,13 +4,14 @@ A number may be found by its position, by its position from the end, or by its k
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from epsaudit.arrays import Bools, Floats, Ints
+from epsaudit.arrays import Bools, Floats, Ints, finite, row_means
 from epsaudit.outputs.features import Place, from_end
 from epsaudit.outputs.readings import OPTIONAL_STEPS, Readings, Source
 from epsaudit.search.learners.features.tables import Table, keyed_cells
@@ -27,6 +28,10 @@ _SLICE = 2048
 _LAST_ITEMS = 16
 # With more distinct values than this, a coordinate is treated as continuous.
 _MOST_LEVELS = 5
+# Added to a spread before dividing by it, so that a constant coordinate has no contrast.
+_TINY = 1e-300
+# A spread counts as at least this share of the variance, or rounding could pass for a difference in it.
+_LEAST_SPREAD = 1e-12
 
 
 class Coordinate(NamedTuple):
@@ -55,19 +60,18 @@ def contrasts(a: Floats, b: Floats) -> Floats:
         # A gap counts as the mean, so that location and presence are judged apart.
         both = np.where(gaps, 0, both)
         both = np.where(gaps, (both.sum(axis=1) / np.maximum((~gaps).sum(axis=1), 1))[:, None], both)
-    both -= both.mean(axis=1, keepdims=True)
+    both -= row_means(both)[:, None]
     runs = both.shape[1]
     sides = np.where(np.arange(runs) < a.shape[1], 1 / max(a.shape[1], 1), -1 / max(b.shape[1], 1))
     variance = np.einsum("ij,ij->i", both, both) / runs
-    strongest = np.abs(both @ sides) / (np.sqrt(variance) + 1e-300)
+    strongest = np.abs(both @ sides) / (np.sqrt(variance) + _TINY)
     np.abs(both, out=both)
-    # The tiny share of the variance keeps rounding from passing for a difference in spread.
-    spread = np.sqrt(np.maximum(variance - both.mean(axis=1) ** 2, 1e-12 * variance))
-    strongest = np.fmax(strongest, np.abs(both @ sides) / (spread + 1e-300))
+    spread = np.sqrt(np.maximum(variance - row_means(both) ** 2, _LEAST_SPREAD * variance))
+    strongest = np.fmax(strongest, np.abs(both @ sides) / (spread + _TINY))
     if has_gaps:
-        share = gaps.mean(axis=1)
-        strongest = np.fmax(strongest, np.abs(gaps @ sides) / (np.sqrt(share * (1 - share)) + 1e-300))
-    z_scores: Floats = np.nan_to_num(strongest) * math.sqrt(runs) / 2
+        share = row_means(gaps)
+        strongest = np.fmax(strongest, np.abs(gaps @ sides) / (np.sqrt(share * (1 - share)) + _TINY))
+    z_scores: Floats = finite(strongest) * math.sqrt(runs) / 2
     return z_scores
 
 
@@ -99,7 +103,7 @@ def _positional_views(
     source: Source, block: Floats, varies: Bools, name_of_row: Callable[[int], str] | None
 ) -> Iterator[View]:
     yield View(
-        block, np.flatnonzero(varies), lambda i: Place(*source, i, name=name_of_row(i) if name_of_row else "")
+        block, varies.nonzero()[0], lambda i: Place(*source, i, name=name_of_row(i) if name_of_row else "")
     )
     is_long = len(block) > MOST_COORDINATES or (source.aspect in ("numerals", "letters") and len(block) > 1)
     if is_long and (np.isnan(block[-1]) & ~np.isnan(block[0])).any():
@@ -113,20 +117,29 @@ def view_contrasts(views: list[View], sides: tuple[Ints, Ints]) -> list[Floats]:
     if count <= CLOSELY_READ:
         return [np.zeros(len(view.rows)) for view in views]
     a, b = (side[: None if count > MOST_COORDINATES else _RUNS_TO_RANK] for side in sides)
-    runs = np.concatenate([a, b])
-    strengths, waiting = [], []
     # Narrow views are taken together, since an output may have hundreds of them.
-    pieces = (
-        v.block[v.rows[at : at + _SLICE]][:, runs] for v in views for at in range(0, len(v.rows), _SLICE)
-    )
+    pieces = (_rows(v, slice(at, at + _SLICE)) for v in views for at in range(0, len(v.rows), _SLICE))
+    strengths = []
+    for batch in _batches(pieces):
+        rows = np.concatenate(batch) if len(batch) > 1 else batch[0]
+        strengths.append(contrasts(rows[:, a], rows[:, b]))
+    strength, ends = np.concatenate(strengths), accumulate((len(view.rows) for view in views), initial=0)
+    return [strength[start:end] for start, end in pairwise(ends)]
+
+
+def _rows(view: View, some: slice) -> Floats:
+    return view.block[some] if len(view.rows) == len(view.block) else view.block[view.rows[some]]
+
+
+def _batches(pieces: Iterable[Floats]) -> Iterator[list[Floats]]:
+    waiting, height = [], 0
     for piece in pieces:
         waiting.append(piece)
-        if sum(map(len, waiting)) >= _SLICE // 2:
-            strengths.append(contrasts(*np.hsplit(np.concatenate(waiting), [len(a)])))
-            waiting = []
+        if (height := height + len(piece)) >= _SLICE // 2:
+            yield waiting
+            waiting, height = [], 0
     if waiting:
-        strengths.append(contrasts(*np.hsplit(np.concatenate(waiting), [len(a)])))
-    return np.split(np.concatenate(strengths), np.cumsum([len(view.rows) for view in views[:-1]], dtype=int))
+        yield waiting
 
 
 def strongest_coordinates(views: list[View], strengths: list[Floats], sample: slice) -> list[Coordinate]:
@@ -139,10 +152,12 @@ def strongest_coordinates(views: list[View], strengths: list[Floats], sample: sl
     if not len(chosen):
         return []
     owners = starts.searchsorted(chosen, "right") - 1
-    rows = [(views[at], int(views[at].rows[i - starts[at]])) for at, i in zip(owners, chosen, strict=True)]
+    within = zip(owners.tolist(), (chosen - starts[owners]).tolist(), strict=True)
+    rows = [(views[owner], int(views[owner].rows[at])) for owner, at in within]
     values = np.array([view.block[row] for view, row in rows])
     gaps = np.isnan(values).any(axis=1).tolist()
-    levels = (np.diff(np.sort(values[:, sample], axis=1), axis=1) > 0).sum(axis=1) + 1
+    ordered = np.sort(values[:, sample], axis=1)
+    levels = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) + 1
     places = [view.place(row) for view, row in rows]
     return [
         Coordinate(place, contrast, has_gaps and not is_optional(place.source), count > _MOST_LEVELS)
