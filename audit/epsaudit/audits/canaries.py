@@ -92,6 +92,8 @@ def canary_witness(config: AuditConfig, trial: CanaryTrial) -> Witness:
         coins=tuple(canaries.coin.ravel().tolist()),
         scorer=trial.scorer,
         forecast=(on_heads_forecast, on_tails_forecast),
+        cut=float(cut),
+        d_is_heads=bool(on_heads),
     )
     return replace(witness, pair=text, canaries=evidence)
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # In characters: about three pages of a PDF.
 _LONGEST_SCRIPT = 12_000
+_WAY = "epsaudit report RESULT.json -o reproduce.py"
 
 
 def lines(finding: Finding) -> Iterator[tuple[str, str]]:
@@ -68,13 +69,15 @@ def _suspect(finding: Finding) -> Iterator[Block]:
 
 def script(witness: Witness, provenance: Provenance | None) -> Block:
     """The reproduction script, or why there is none."""
+    too_long = Paragraph(f"The standalone script is too long to show. To write it, run: {_WAY}", aside=True)
+    if witness.canaries:
+        return too_long
     try:
         source = reproduction(witness, provenance)
     except InputError as obstacle:
         return Paragraph(f"There is no standalone script: {obstacle}.", aside=True)
     if len(source) > _LONGEST_SCRIPT:
-        way = "epsaudit report RESULT.json -o reproduce.py"
-        return Paragraph(f"The standalone script is too long to show. To write it, run: {way}", aside=True)
+        return too_long
     return Fold("A script that reproduces it without epsaudit", [Code(source.rstrip(), "python")])
 
 

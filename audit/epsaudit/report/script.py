@@ -7,7 +7,7 @@ from string import Template
 from typing import TYPE_CHECKING, Any
 
 from epsaudit.errors import InputError
-from epsaudit.report import wording
+from epsaudit.report import canary_script, wording
 from epsaudit.report.event_code import event_code
 from epsaudit.report.literals import bound_arguments, imports, is_plain_source, literal
 from epsaudit.report.views import kind_of
@@ -28,19 +28,7 @@ _SCRIPT = Template('''\
 import copy, functools, inspect, math, os, pkgutil, runpy, sys
 import numpy as np$imports
 
-$distance
-D = $d
-D_PRIME = $d_prime
-RUNS = $runs  # The audit saw $counts.
-
-
-def event(out):
-$event_words
-    try:
-        return bool($event)
-    except Exception:  # An output of another kind.
-        return False
-
+$setting
 
 if len(sys.argv) != 2:
     sys.exit(__doc__)
@@ -63,13 +51,29 @@ def output(data):
         return error
 
 
+$counting''')
+_PAIR = Template("""\
+$distance
+D = $d
+D_PRIME = $d_prime
+RUNS = $runs  # The audit saw $counts.
+
+
+def event(out):
+$event_words
+    try:
+        return bool($event)
+    except Exception:  # An output of another kind.
+        return False
+""")
+_COUNTING = """\
 for label, data in ("D", D), ("D'", D_PRIME):
     hits = raised = 0
     for _ in range(RUNS):
         out = output(copy.deepcopy(data))
         hits, raised = hits + event(out), raised + isinstance(out, Exception)
     print(f"{label}: {hits} of {RUNS} runs in the event, {raised} raised")
-''')
+"""
 _LOOKS_BATCHED = 'needs_size or type(getattr(mechanism, "func", mechanism)).__name__ == "batched"'
 _BINDING = Template("""\
 # The audit bound these arguments. A partial that you name already holds the positional ones.
@@ -87,22 +91,37 @@ def reproduction(witness: Witness, provenance: Provenance | None = None) -> str:
     """The script's source. Raises InputError, saying why, if the witness allows none."""
     if witness.scope == "timing":
         raise InputError("the event depends on running time, which only epsaudit measures")
-    if witness.canaries:
-        raise InputError("the evidence comes from many canaries at once, which `epsaudit replay` tests again")
     if witness.pair is None:
         raise InputError("the witness holds no datasets")
+    if witness.canaries:
+        about = (
+            f"Each canary is like this pair, {wording.distance(witness)}. The first one's event: "
+            f"{wording.event(witness)}. One canary in one call is a run. "
+            f"The audit saw {wording.hits(witness)}."
+        )
+        setting = f"{_comment(about, '# ')}\n{canary_script.setting(witness.canaries, witness.part)}"
+    else:
+        setting = _pair_setting(witness)
+    # Words about the witness may quote any name, so only code says what has to be imported.
+    needed = imports("\n".join(line for line in setting.split("\n") if not line.lstrip().startswith("#")))
+    return _SCRIPT.substitute(
+        imports="".join(f"\n{line}" for line in needed if line not in _ALWAYS_IMPORTED),
+        setting=setting,
+        binding=_binding(provenance),
+        batched="True" if provenance and provenance.batched else _LOOKS_BATCHED,
+        counting=canary_script.COUNTING if witness.canaries else _COUNTING,
+    )
+
+
+def _pair_setting(witness: Witness) -> str:
     rule = event_code(witness.event) if witness.event else None
     if rule is None:
         raise InputError("the event is not a simple rule")
-    d, d_prime = literal(witness.d), literal(witness.d_prime)
     runs = min(max(witness.runs), _HITS_WANTED * witness.runs[0] // max(witness.hits[0], 1))
-    return _SCRIPT.substitute(
-        imports="".join(f"\n{line}" for line in imports(d + d_prime) if line not in _ALWAYS_IMPORTED),
-        binding=_binding(provenance),
-        batched="True" if provenance and provenance.batched else _LOOKS_BATCHED,
+    return _PAIR.substitute(
         distance=_comment(wording.distance(witness), "# "),
-        d=d,
-        d_prime=d_prime,
+        d=literal(witness.d),
+        d_prime=literal(witness.d_prime),
         runs=f"{max(runs, _FEWEST_RUNS):_}",
         counts=wording.hits(witness),
         event_words=_comment(wording.event(witness), "    # "),

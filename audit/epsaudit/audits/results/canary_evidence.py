@@ -15,7 +15,8 @@ class CanaryEvidence:
     `right` of the `guesses` were right; the other coins were left unguessed. `datasets` is the JSON text of
     the data with every coin on heads, and with every coin on tails. `coins` says which coin moves each row,
     answer or coordinate of the former, and is -1 for the base. `scorer` is the last one that was used, and
-    `forecast` the chance of each of its cells on heads, then on tails.
+    `forecast` the chance of each of its cells on heads, then on tails. The witness's event is a score
+    above `cut` if `d_is_heads`, and else one that is not.
     """
 
     count: int
@@ -26,6 +27,8 @@ class CanaryEvidence:
     coins: tuple[int, ...] = field(repr=False)
     scorer: CanaryScorer = field(repr=False)
     forecast: tuple[tuple[float, ...], tuple[float, ...]] = field(repr=False)
+    cut: float | None = field(default=None, repr=False)
+    d_is_heads: bool = field(default=True, repr=False)
 
     @property
     def heads(self) -> Any:
