@@ -92,3 +92,40 @@ def test_nothing_is_named_without_a_sign():
     result = ea.run(too_truthful, ea.PureDP(1), answers, max_calls=2000, seed=0, workers=1)
     assert result.verdict == "violated"
     assert "Suspect" not in str(result)
+
+
+def session(refusal):
+    def ask(data, rng):
+        return [rng.laplace(), rng.laplace() if data.sum() else refusal]
+
+    return ask
+
+
+def replies(data, rng):
+    return {"first": {"answer": rng.laplace()} if data.sum() else {"error": "too few people"}}
+
+
+@pytest.mark.parametrize("mechanism", [*map(session, ["refused", None, ValueError("too few")]), replies])
+def test_a_refusal_among_the_answers_is_named_after_few_runs(mechanism):
+    result = ea.run(mechanism, ea.PureDP(1), BITS, max_calls=2000, stop_early=True, seed=0, workers=1)
+    assert "refusal" in result.finding.remedy, str(result)
+
+
+def test_a_refusal_that_the_data_does_not_decide_is_not_blamed():
+    def sometimes(data, rng):
+        return [weak_noise(data, rng), rng.laplace() if rng.random() < 0.5 else "busy"]
+
+    result = ea.run(sometimes, ea.PureDP(1), BITS, max_calls=4000, seed=0, floats="ideal", workers=1)
+    assert TOO_LITTLE_NOISE in result.finding.fault
+
+
+def raises_anything(data, rng):
+    if not data.sum():
+        raise [ValueError, KeyError, TypeError][rng.integers(3)]()
+    return {"a": 1}
+
+
+def test_a_failure_is_not_taken_for_another_form_after_few_runs():
+    options = {"max_calls": 300, "alpha": 0.05, "stop_early": True, "seed": 0, "workers": 1}
+    result = ea.run(raises_anything, ea.PureDP(0.1), BITS, **options)
+    assert min(result.witness.runs) < 20 and "fails" in result.finding.fault

@@ -4,7 +4,7 @@ A wrong guess sends the user to the wrong line, so each fault needs a sign of it
 nothing is named.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -25,6 +25,12 @@ _FAR_BEYOND = 10
 _SAME_SPREAD = 1.4
 # Means further apart than this many standard errors have moved.
 _MOVED = 3
+# The same for a share of runs, once a violation is certain. Four runs of four against none of four pass it.
+_LOPSIDED = 2.5
+# An event is about a kind of run if the two agree, or disagree, in this share of the runs.
+_MOSTLY = 0.9
+# A refusal is looked for among this many numbers at the start of each part of the output.
+_MOST_ANSWERS = 256
 
 _FAULTS = {
     "timing": (
@@ -39,6 +45,10 @@ _FAULTS = {
     "failure": (
         "Whether or how the call fails depends on the data, and a failure is visible too.",
         "Handle every legal input without raising, or decide on failing from noisy values alone.",
+    ),
+    "refusal": (
+        "Whether an answer is given, or a message or None in its place, depends on the data.",
+        "A refusal is an answer too: decide on it from noisy values alone, and pay for that noise.",
     ),
     "absence": (
         "Whether a value is there at all, or is NaN, depends on the data.",
@@ -79,40 +89,91 @@ _FAULTS = {
 }
 
 
-def diagnose(witness: Witness, runs: tuple[Readings, Readings] | None = None) -> tuple[str, str]:
+def diagnose(
+    witness: Witness, runs: tuple[Readings, Readings] | None = None, failures: int = 0
+) -> tuple[str, str]:
     """The likely fault and what to do about it, each in a sentence; both empty if nothing points to one.
 
     Args:
         witness: The evidence of a violation.
         runs: The search's runs on the witness's D and D′. Most signs can be seen only in these.
+        failures: How many of the witness's own runs failed, if that is known.
     """
     signs = {
         "timing": witness.scope == "timing",
         "bits": witness.scope == "float_bits",
-        **(_signs_in_event(witness, witness.event) if witness.event else {}),
+        **(_signs_in_event(witness, witness.event, failures) if witness.event else {}),
     }
     seen = {fault for fault, sign in signs.items() if sign}
-    if witness.event and runs and min(side.runs for side in runs) >= _FEWEST_RUNS:
+    if witness.event and runs and (count := min(*(side.runs for side in runs), _MOST_RUNS)):
+        both = joined([side.take(slice(count)) for side in runs])
         with np.errstate(all="ignore"):
-            seen.update(_signs_in_runs(witness.event, *runs))
+            seen.update(_signs_of_no_answer(witness.event, both))
+            if count >= _FEWEST_RUNS:
+                seen.update(_signs_in_runs(witness.event, both))
     return next((words for fault, words in _FAULTS.items() if fault in seen), ("", ""))
 
 
-def _signs_in_event(witness: Witness, event: Event) -> dict[str, bool]:
+def _signs_in_event(witness: Witness, event: Event, failures: int) -> dict[str, bool]:
     terms = event.terms[:1]
     aspects = {place.aspect for term in terms for place in term.feature.places}
     hits, other_hits = witness.hits
+    # The runs in the event, or those outside it, may be just the ones that failed.
+    halves = hits + other_hits, sum(witness.runs) - hits - other_hits
+    only_failures = failures > 0 and any(_MOSTLY * half <= failures <= half for half in halves)
+    names_failure = "message" in aspects or any(term.name.startswith("raised ") for term in terms)
+    is_about_form = bool(aspects & STRUCTURE_ASPECTS) or any(t.feature.operation == "absent" for t in terms)
     return {
-        "failure": "message" in aspects or any(term.name.startswith("raised ") for term in terms),
+        "failure": names_failure or (only_failures and is_about_form),
         "absence": any(term.feature.operation == "absent" for term in terms),
         "form": bool(aspects & STRUCTURE_ASPECTS),
         "support": not other_hits and hits >= _NO_ACCIDENT,
     }
 
 
-def _signs_in_runs(event: Event, a: Readings, b: Readings) -> Iterator[str]:
-    count = min(a.runs, b.runs, _MOST_RUNS)
-    both = joined([a.take(slice(count)), b.take(slice(count))])
+def _signs_of_no_answer(event: Event, both: Readings) -> Iterator[str]:
+    """An event may tell a failed or refused call by any trace of it, such as its type or a missing key.
+
+    The first half of `both` is from D, and the second from D′.
+    """
+    inside = event.scores(both) > event.cut
+
+    def explain(marked: Bools) -> Bools:
+        """For each row of marks: whether they favour one side, and the event follows them."""
+        p, q = (side.mean(axis=-1) for side in np.split(marked, 2, axis=-1))
+        error = np.sqrt((p + q) * (2 - p - q) / both.runs)
+        agreement = (marked == inside).mean(axis=-1)
+        follows = (np.maximum(agreement, 1 - agreement) >= _MOSTLY) | (np.minimum(p, q) == 0)
+        return np.asarray((abs(p - q) > _LOPSIDED * error) & follows)
+
+    def kinds(source: Source, wanted: Callable[[str], bool]) -> Bools:
+        codes = np.unique(both.block(source)).tolist()
+        return np.isin(both.block(source), [code for code in codes if wanted(both.names.get(code, ""))])
+
+    if explain(kinds(Source("out", "kind"), lambda name: name.startswith("raised "))).any():
+        yield "failure"
+    gaps, stand_ins = set[bytes](), set[bytes]()
+    for source, block in both.blocks.items():
+        if source.aspect in ("number", "numbers"):
+            missing = np.isnan(block[:_MOST_ANSWERS])
+            gaps.update(row.tobytes() for row in missing[explain(missing)])
+        elif source.aspect == "kind":
+            stand_ins.add(kinds(source, _is_stand_in).tobytes())
+        elif source.aspect == "items" and not source.path.endswith("[keys]"):
+            stand_ins.update(row.tobytes() for row in ~np.isnan(block[:_MOST_ANSWERS]))
+    sizes = (block for source, block in both.blocks.items() if source.aspect in ("kind", "length", "shape"))
+    if gaps & stand_ins:
+        yield "refusal"
+    elif gaps and all(_never_varies(block).all() for block in sizes):
+        yield "absence"
+
+
+def _is_stand_in(kind: str) -> bool:
+    return kind in ("str", "NoneType") or kind.endswith(("Error", "Exception"))
+
+
+def _signs_in_runs(event: Event, both: Readings) -> Iterator[str]:
+    count = both.runs // 2
 
     def sides(source: Source) -> list[Floats]:
         """Each side's values, with a row for each coordinate."""
