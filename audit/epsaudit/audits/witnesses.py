@@ -9,12 +9,15 @@ from epsaudit.domains.base import Neighbors, Pair
 from epsaudit.errors import InputError
 from epsaudit.execution import ExampleGuard
 from epsaudit.outputs.event import Event
+from epsaudit.outputs.readings import Readings
 from epsaudit.outputs.timed import in_plain_words
 from epsaudit.referee.intervals import lower_limit, upper_limit
 from epsaudit.referee.trial import TrialSpec
 from epsaudit.report.event_words import event_words
+from epsaudit.report.row_names import with_row_names
 from epsaudit.search.learners.fitted import FittedEvent
 from epsaudit.search.learners.tails import cautious_rates
+from epsaudit.search.run_store import _has_low_bits as has_low_bits
 
 # Each end of each side's interval, so that the four together hold 95% of the time.
 _ESTIMATE_LEVEL = 0.0125
@@ -48,8 +51,12 @@ def witness_of(
     *,
     fresh: bool,
     guard: ExampleGuard | None = None,
+    runs: tuple[Readings, Readings] | None = None,
 ) -> Witness:
-    """`pair` and `fitted` both have the likelier side first. `guard` is that of the audit's sampler."""
+    """`pair` and `fitted` both have the likelier side first. `guard` is that of the audit's sampler.
+
+    `runs` are on the pair. They show the labels of the output's rows, and whether it holds fractions.
+    """
     hits = int(fitted.hits[0]), int(fitted.hits[1])
     p, q, ratio = estimates(hits, fitted.runs)
     event: Event | None = fitted.event
@@ -58,7 +65,8 @@ def witness_of(
         text, event, change = None, None, "withheld, since the pair was built from your example data"
         words = "withheld, since it may quote your example data"
     else:
-        change, words = neighbors.describe_change(pair.a, pair.b), event_words(fitted.event)
+        change = neighbors.describe_change(pair.a, pair.b)
+        words = event_words(with_row_names(fitted.event, runs) if runs else fitted.event)
         words = in_plain_words(words) if scope == "timing" else words
         if guard and not guard.allows(pair, event, words):
             event, words = None, guard.reason
@@ -80,6 +88,7 @@ def witness_of(
         (p, q),
         ratio,
         fresh,
+        whole_numbers=bool(event and runs and all(side.runs and not has_low_bits(side) for side in runs)),
     )
 
 

@@ -208,8 +208,7 @@ def _bound(result: Result) -> Iterator[Block]:
         f"A larger {symbol} means weaker privacy. The audit certifies {wording.certified(result)}. "
         f"That is a floor: the mechanism's true {symbol} may be higher."
     )
-    if len(result.findings) > 1 and result.verdict != "inconclusive":
-        findings = wording.findings_in_order(result)
+    if len(findings := wording.findings_in_order(result)) > 1 and result.verdict != "inconclusive":
         yield Facts([(wording.SCOPES[each.scope], wording.scope_outcome(result, each)) for each in findings])
     if result.verdict != "inconclusive":
         yield from attacker.section(result.finding)

@@ -2,12 +2,17 @@
 
 import re
 
+import numpy as np
+
+from epsaudit.arrays import Floats
 from epsaudit.outputs.doubles import LOW_DIGITS
 from epsaudit.outputs.event import Event, Term
 from epsaudit.outputs.features import WHOLE, YES_OR_NO, Feature, Place
+from epsaudit.report.formatting import listed
 
 MOST_TERMS_SHOWN = 6
 _MOST_WEIGHTS_SHOWN = 4
+_MOST_NAMED = 3
 
 # For each aspect: words for the whole block, and for one coordinate. {0} is the path, and {1} the index.
 _ASPECTS = {
@@ -110,12 +115,22 @@ def _sum_words(feature: Feature, places: list[str]) -> str:
     if feature.operation == "clipped_sum":
         if len(numbers) == 3:
             return f"{numbers[0]:.4g}·({places[0]} clipped to [{numbers[1]:.4g}, {numbers[2]:.4g}])"
-        return f"a weighted sum of {len(numbers) // 3} clipped coordinates of {whole}"
+        weights, lows, highs = np.reshape(numbers, (3, -1))
+        which = _heaviest(places, np.nan_to_num(weights * (highs - lows))) or f"of {whole}"
+        return f"a weighted sum of {len(weights)} clipped coordinates {which}"
     if len(places) + 1 != len(numbers) or len(places) > _MOST_WEIGHTS_SHOWN:
-        return f"a weighted sum of {len(numbers) - 1} coordinates of {whole}"
+        which = _heaviest(places, np.array(numbers[1:])) or f"of {whole}"
+        return f"a weighted sum of {len(numbers) - 1} coordinates {which}"
     weighted = [f"{weight:.4g}·{place}" for weight, place in zip(numbers[1:], places, strict=True)]
     offset = [f"{-numbers[0]:.4g}"] if numbers[0] else []
     return " + ".join(weighted + offset).replace("+ -", "− ")
+
+
+def _heaviest(places: list[str], weights: Floats) -> str:
+    """The coordinates that count most in a sum; empty unless each has a place of its own."""
+    if len(places) != len(weights):
+        return ""
+    return f"({listed([places[at] for at in np.argsort(-abs(weights), kind='stable')], _MOST_NAMED)})"
 
 
 def means_yes(term: Term) -> bool:

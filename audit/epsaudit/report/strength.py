@@ -20,6 +20,7 @@ _STATUSES = {
     "out of scope": "Left out of scope",
 }
 _LOW_BITS, _TIMING = "floating-point bits", "running time"
+_UNMEASURED = "This audit did not measure how large a fault it would have noticed."
 _HOW_TO_INCLUDE = {_LOW_BITS: 'floats="exact" tests them', _TIMING: "timing=True tests it"}
 
 
@@ -28,20 +29,34 @@ def noticed(result: Result) -> str:
     multiple = result.coverage.noticed_multiple
     if math.isfinite(multiple):
         return f"one person counting {'once' if multiple == 1 else rounded_up(multiple) + ' times'}"
-    # Results saved by earlier versions, and audits of given pairs, have only this figure.
-    excess = result.coverage.smallest_excess
-    if math.isfinite(excess):
-        return f"a true {result.claim.symbol} of {rounded_up(result.claim.parameter + excess)}"
-    return ""
+    # Results saved by earlier versions, and claims of 0, have only these figures.
+    claim, excess = result.claim, result.coverage.smallest_excess
+    if math.isfinite(excess) and (claim.parameter or not claim.reporting_delta):
+        return f"a true {claim.symbol} of {rounded_up(claim.parameter + excess)}"
+    if claim.parameter or not result.coverage.ceiling:
+        return ""
+    # A ceiling above the claim means that an output which always gives the data away would have shown.
+    share = percent_up(min(result.coverage.rarest_leak, 1))
+    return f"an output that comes in {share} of runs on one dataset and never on the other"
 
 
 def in_a_sentence(result: Result) -> str:
     """The strength of a clean result."""
+    if wording.has_total(result) and math.isinf(result.coverage.noticed_multiple):
+        return _of_unlike_parts(result)
     if not (fault := noticed(result)):
-        return "This audit did not measure how large a fault it would have noticed."
+        return _UNMEASURED
     measured = math.isfinite(result.coverage.noticed_multiple)
     where = "in the change of the data" if measured else "on the pair"
     return f"This audit would have noticed {fault}, {where} that it tested."
+
+
+def _of_unlike_parts(result: Result) -> str:
+    """Twice nothing is nothing, so a part that claims 0 has a strength of its own kind."""
+    parts = sorted(wording.named_parts(result), key=lambda item: -item[1].coverage.noticed_multiple)
+    weakest = {math.isinf(part.coverage.noticed_multiple): (name, part) for name, part in reversed(parts)}
+    faults = [f"{noticed(part)} in “{name}”" for name, part in weakest.values() if noticed(part)]
+    return f"This audit would have noticed {', and '.join(faults)}." if faults else _UNMEASURED
 
 
 def hazards(result: Result, status: str) -> list[str]:

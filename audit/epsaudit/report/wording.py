@@ -181,8 +181,16 @@ def scope_outcome(result: Result, finding: Finding) -> str:
 
 
 def findings_in_order(result: Result) -> list[Finding]:
-    """The finding that decides the verdict, then the others."""
-    return sorted(result.findings, key=lambda finding: finding is not result.finding)
+    """The finding that decides the verdict, then the others that have something to say."""
+    findings = [each for each in result.findings if each is result.finding or _is_worth_a_line(result, each)]
+    return sorted(findings, key=lambda finding: finding is not result.finding)
+
+
+def _is_worth_a_line(result: Result, finding: Finding) -> bool:
+    """Whole numbers have no low bits, and many canaries never look at them."""
+    witness = result.finding.witness
+    is_untested = finding.scope == "float_bits" and not (finding.bound or finding.witness)
+    return not (is_untested and witness and (witness.whole_numbers or witness.canaries))
 
 
 def has_scope(result: Result, scope: str) -> bool:

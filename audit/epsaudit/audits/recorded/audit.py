@@ -148,9 +148,8 @@ def _judge(
         state.tallies.append(counter(outcomes, np.full(len(outcomes), side))[0])
     trial = Trial(_SIDES, pair, state)
     ledger.enter_exact(config.claim, trial)
-    witness = witness_of(
-        config, _SIDES, scope, pair, 1, FittedEvent(trial.event, False, trial.hits, trial.runs), fresh=True
-    )
+    counted = FittedEvent(trial.event, False, trial.hits, trial.runs)
+    witness = witness_of(config, _SIDES, scope, pair, 1, counted, fresh=True, runs=(a, b))
     change = f"not known; D is the input of the {'second' if fitted.swapped else 'first'} recording"
     bound, witness = ledger.accounts[scope].exact_bound, replace(witness, pair=None, change=change)
     return finding_of(config, scope, bound, witness, tradeoff_points(trial), (), (a, b))

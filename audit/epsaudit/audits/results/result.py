@@ -83,7 +83,8 @@ class Witness:
     `pair` is the JSON text of both datasets. It and `event` are None if the datasets came from the
     user's example data, or are not known. `fresh` says whether the event was fixed before every
     counted run; if not, the counts flatter it a little, though never the certified bound. If there is a
-    `part`, the claim and the event are about that part of the output alone.
+    `part`, the claim and the event are about that part of the output alone. `whole_numbers` says that no
+    output on this pair was seen to hold a fraction.
 
     If each call held many `canaries`, the pair is the first of them, the counts are of them all, and
     their scorer takes the place of `event`.
@@ -104,6 +105,7 @@ class Witness:
     fresh: bool
     canaries: CanaryEvidence | None = None
     part: Part | None = None
+    whole_numbers: bool = False
 
     @property
     def d(self) -> Any:

@@ -1,0 +1,44 @@
+"""Call a number in a table by its row's label, where an event knows only the row's position."""
+
+from dataclasses import replace
+
+from epsaudit.outputs.event import Event
+from epsaudit.outputs.features import WHOLE, Place
+from epsaudit.outputs.readings import Readings, Source
+
+# Enough runs to see whether a row keeps its label.
+_MOST_RUNS = 200
+
+
+def with_row_names(event: Event, sides: tuple[Readings, Readings]) -> Event:
+    """The same event, to be put in words. A row is named only if it has the same label in all the runs."""
+    if not all(side.runs for side in sides):
+        return event
+    tables = {column: (path, table) for path, table in sides[0].tables.items() for column in table.values()}
+
+    def named(place: Place) -> Place:
+        is_one_row = place.index != WHOLE and place.aspect == "numbers" and not place.from_end
+        if place.name or not is_one_row or place.path not in tables:
+            return place
+        return replace(place, name=_name(place, *tables[place.path], sides))
+
+    features = (replace(term.feature, places=tuple(map(named, term.feature.places))) for term in event.terms)
+    terms = (replace(term, feature=feature) for term, feature in zip(event.terms, features, strict=True))
+    return replace(event, terms=tuple(terms))
+
+
+def _name(place: Place, path: str, table: dict[str, str], sides: tuple[Readings, Readings]) -> str:
+    labels = {name: label for name, column in table.items() if (label := _label(column, place.index, sides))}
+    own = next(name for name, column in table.items() if column == place.path)
+    if table.get("keys") == f"{path}[keys]":
+        inner = place.path.removeprefix(f"{path}[values]").removeprefix("[*]")
+        return f"{path}[{labels['keys']}]{inner}" if "keys" in labels else ""
+    row = ", ".join(f"{name} = {label}" for name, label in labels.items())
+    return f"{own} in row {place.index} of {path.removesuffix('[*]')} ({row})" if row else ""
+
+
+def _label(column: str, row: int, sides: tuple[Readings, Readings]) -> str:
+    blocks = (side.blocks.get(Source(column, "items"), ()) for side in sides)
+    rows = [block[row][:_MOST_RUNS].tolist() for block in blocks if row < len(block)]
+    codes = {code for each in rows for code in each}
+    return sides[0].names.get(codes.pop(), "") if len(rows) == len(sides) and len(codes) == 1 else ""
