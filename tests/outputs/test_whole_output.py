@@ -10,8 +10,11 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
 
 import epsaudit as ea
+from epsaudit.outputs import text
 from epsaudit.outputs.convert import to_outcome
 from epsaudit.outputs.outcomes import Failure
 from epsaudit.outputs.reader import read
@@ -151,3 +154,20 @@ def test_an_audit_finds_it_too_from_its_first_single_runs(name):
     bits = ea.Records(ea.Integer(0, 1), "add_remove")
     result = ea.run(mechanism, ea.PureDP(1), bits, max_calls=1000, seed=0, workers=1, stop_early=True)
     assert result.verdict == "violated"
+
+
+_WRITTEN_NUMBERS = st.from_regex(r"-?[0-9]{1,9}(\.[0-9]{1,9})?[ ,\n]", fullmatch=True)
+
+
+@given(st.lists(_WRITTEN_NUMBERS).map("".join) | st.text("0159.- ,+", max_size=12))
+def test_a_number_is_read_alike_in_a_long_text_and_in_a_short_one(short):
+    long = short + " " * 5_000
+    expected = np.array(text.numerals(short), float)
+    assert np.array(text.numerals(long), float).tobytes() == expected.tobytes()
+
+
+def test_long_and_short_texts_are_read_together():
+    numerals = read(["1.5 -2", "0.25, " * 1_000, ""]).blocks["out", "numerals"]
+    np.testing.assert_array_equal(
+        numerals[:3], [[1.5, 0.25, np.nan], [-2, 0.25, np.nan], [np.nan, 0.25, np.nan]]
+    )

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from epsaudit.arrays import Ints
+from epsaudit.arrays import Floats, Ints
 from epsaudit.outputs.convert import to_outcome
 
 _NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
@@ -28,6 +28,8 @@ _DIGITS_PAST_A_DOUBLE = 16
 _DIGITS_TO_ZEROS = str.maketrans("123456789", "0" * 9)
 _DECIMALS_TO_ZEROS = str.maketrans("123456789.", "0" * 10)
 _SEPARATORS_TO_SPACES = {code: " " for code in range(128) if chr(code) not in "0123456789.-"}
+# From so many characters on, reading all numbers at once repays the fixed cost of NumPy's calls.
+_LONG_TEXT = 4000
 # The other ways to write a float out exactly: as `float.hex` does, and as `Fraction` does.
 _HEX_FLOAT = re.compile(r"0x[01]\.[0-9a-f]+p[-+]\d{1,3}(?!\d)")
 _LONG_RATIO = re.compile(rf"(?<!\d)(\d{{1,300}})/(\d{{{_SHOWN_DIGITS},300}})(?!\d)")
@@ -109,14 +111,45 @@ def rounded(text: str) -> str:
     return _LONG_DECIMAL.sub(lambda match: f"{float(match[0]):.{_SHOWN_DIGITS}g}", text)
 
 
-def numerals(text: str) -> list[float]:
+def numerals(text: str) -> list[float] | Floats:
     """The numbers written in the text, in order."""
     text = in_decimals(text)
     if text.isascii() and not has_letters(text):
+        if len(text) >= _LONG_TEXT and (numbers := _short_decimals(text)) is not None:
+            return numbers
         # Splitting is three times quicker than the regex, which is left for such as "1-2" and "1.2.3".
         with suppress(ValueError):
             return list(map(float, text.translate(_SEPARATORS_TO_SPACES).split()))
     return list(map(float, NUMERAL.findall(text)))
+
+
+def _short_decimals(text: str) -> Floats | None:
+    """The numbers in ASCII text without letters, if all are short and written like -12.5 or 3; else None.
+
+    Their digits and the power of ten are exact as doubles, so the one division rounds as `float` does.
+    """
+    codes = np.frombuffer(f" {text} ".encode(), np.uint8)
+    digits = codes - np.uint8(ord("0"))
+    is_digit, is_point, is_minus = digits < 10, codes == ord("."), codes == ord("-")
+    is_part = is_digit | is_point | is_minus
+    # A point stands between digits, and a sign between a separator and a digit.
+    is_misplaced = (is_point[1:-1] & ~is_digit[:-2]) | (is_minus[1:-1] & is_part[:-2])
+    if is_misplaced.any() or ((is_point | is_minus)[:-1] & ~is_digit[1:]).any():
+        return None
+    edges = (is_part[1:] != is_part[:-1]).nonzero()[0] + 1
+    is_negative = is_minus[edges[::2]]
+    at, ends = edges[::2] + is_negative, edges[1::2]
+    if not len(at) or (longest := (ends - at).max()) >= _DIGITS_PAST_A_DOUBLE:
+        return None
+    whole, divisor, points = np.zeros(len(at)), np.ones(len(at)), np.zeros(len(at), np.uint8)
+    for _ in range(longest):
+        digit = digits.take(at)
+        counts = digit < 10
+        whole = whole * (1 + 9 * counts.view(np.uint8)) + digit * counts
+        divisor *= 1 + 9 * (counts * points)
+        points += is_point.take(at)
+        at = np.minimum(at + 1, ends)
+    return None if points.max() > 1 else np.where(is_negative, -whole, whole) / divisor
 
 
 def has_letters(text: str) -> bool:

@@ -20,6 +20,7 @@ under paths with a step that is not Python:
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -137,7 +138,8 @@ class Reader:
             return
         rows = list(rows)
         lengths = np.fromiter(map(len, rows), int, len(rows))
-        numbers = np.concatenate(rows) if type(rows[0]) is np.ndarray else chained(rows, lengths.sum())
+        has_arrays = np.ndarray in set(map(type, rows))
+        numbers = np.concatenate(rows) if has_arrays else chained(rows, lengths.sum())
         if lengths.min() == lengths.max():
             self.store(path, aspect, runs, numbers)
             return
@@ -285,8 +287,8 @@ class Reader:
             self.label(path, "kind", runs, type_name(scalar))
             self.store(path, "number", runs, stack)
         else:
-            self.label(path, "kind", runs, f"{stack.dtype} array with {stack.ndim - 1} axes")
-            self.store(path, "shape", runs, np.tile(stack.shape[1:], (len(runs), 1)))
+            self.label(path, "kind", runs, _array_kind(stack.dtype, stack.ndim - 1))
+            self.store(path, "shape", runs, np.array([stack.shape[1:]]).repeat(len(runs), axis=0))
             self.store(path, "numbers" if stack.ndim == 2 else "flat", runs, stack)
         if stack.ndim == 3 and stack.shape[2] <= min(stack.shape[1] // 2, MOST_ARRAY_COLUMNS):
             columns = {str(column): f"{path}[:, {column}]" for column in range(stack.shape[2])}
@@ -471,6 +473,12 @@ class Reader:
             # The labels of an index with several levels are tuples, which are read as columns.
             levels = self.readings.tables.get(f"{path}.index[*]", {"": f"{path}.index"})
             self.note_table(path, {f"index {name}".strip(): level for name, level in levels.items()})
+
+
+@lru_cache(maxsize=256)
+def _array_kind(dtype: Any, axes: int) -> str:
+    """Cached, since NumPy is slow to name a dtype."""
+    return f"{dtype} array with {axes} axes"
 
 
 def _raveled(row: Any) -> Any:
