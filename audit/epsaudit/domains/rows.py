@@ -127,8 +127,9 @@ class Rows(Neighbors):
 
     def _show(self, rows: Words) -> str:
         values = self.values(rows)
-        text, distinct = self.field.show(values), len(np.unique(values, axis=0))
-        if distinct > 1:
+        text = self.field.show(values)
+        if (values != values[:1]).any():
+            distinct = len(set(map(np.ndarray.tobytes, values)))
             text = f"{distinct:,} different values like {text}"
         return f"{counted(len(rows), 'row')} of {text}" if isinstance(self.units, Users) else text
 
