@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,16 +114,15 @@ def joined(parts: Sequence[Readings]) -> Readings:
     if len(parts) == 1:
         return parts[0]
     whole = Readings(sum(part.runs for part in parts))
-    widths: dict[Source, int] = {}
     for part in parts:
         if len(whole.names) < _MOST_NAMES:
             whole.names.update(part.names)
         whole.unread |= part.unread
         for path, columns in part.tables.items():
             whole.tables.setdefault(path, {}).update(columns)
-        for source, block in part.blocks.items():
-            if widths.get(source, 0) < len(block):
-                widths[source] = len(block)
-    for source, width in widths.items():
-        whole.blocks[source] = np.concatenate([part.block(source, width) for part in parts], axis=1)
+    for source in dict.fromkeys(chain.from_iterable(part.blocks for part in parts)):
+        blocks = [part.blocks.get(source, ()) for part in parts]
+        if len(widths := set(map(len, blocks))) > 1:
+            blocks = [part.block(source, max(widths)) for part in parts]
+        whole.blocks[source] = np.concatenate(blocks, axis=1)
     return whole

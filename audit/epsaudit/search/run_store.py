@@ -12,7 +12,7 @@ from epsaudit.domains.base import Data, Neighbors
 from epsaudit.execution.budget import Budget
 from epsaudit.execution.job import Job
 from epsaudit.outputs.reader import read_job
-from epsaudit.outputs.readings import LOW_BIT_ASPECTS, Readings, Source, joined
+from epsaudit.outputs.readings import LABEL_ASPECTS, LOW_BIT_ASPECTS, Readings, Source, joined
 from epsaudit.search import config
 from epsaudit.search.clocks import clocks_in
 from epsaudit.search.pairs import pair_generator
@@ -34,12 +34,12 @@ _BLOCKS = list(itertools.pairwise((0, *_block_ends())))
 
 
 def _has_low_bits(runs: Readings) -> bool:
-    return any(
-        source.aspect in LOW_BIT_ASPECTS
-        or np.any(block != np.rint(block), where=np.isfinite(block))
-        or np.signbit(block[block == 0]).any()
-        for source, block in runs.blocks.items()
-    )
+    if any(source.aspect in LOW_BIT_ASPECTS for source in runs.blocks):
+        return True
+    blocks = [block for source, block in runs.blocks.items() if source.aspect not in LABEL_ASPECTS]
+    numbers = np.concatenate(blocks) if blocks else np.zeros(0)
+    has_fractions = ((numbers != np.rint(numbers)) & np.isfinite(numbers)).any()
+    return bool(has_fractions or (np.signbit(numbers) & (numbers == 0)).any())
 
 
 @dataclass
@@ -175,8 +175,12 @@ class RunStore:
     def _keep(self, stock: _Stock, parts: list[Readings], *, shared: bool) -> None:
         held, count = stock.runs.runs, sum(part.runs for part in parts)
         at = stock.shared if shared else held
-        stock.order = np.insert(stock.order, at, np.arange(held, held + count))
-        stock.runs = joined([stock.runs.take(slice(at)), *parts, stock.runs.take(slice(at, None))])
+        new = np.arange(held, held + count, dtype=stock.order.dtype)
+        stock.order = np.concatenate([stock.order[:at], new, stock.order[at:]])
+        if at == held:
+            stock.runs = joined([stock.runs, *parts])
+        else:
+            stock.runs = joined([stock.runs.take(slice(at)), *parts, stock.runs.take(slice(at, None))])
         stock.shared += shared * count
         self._total_runs += count
         self.width = max(self.width, stock.runs.width)

@@ -31,12 +31,12 @@ def separation(a: Readings, b: Readings, paired: int, typical: Readings | None =
         views = _views(joined([a, b, *([typical] if typical else [])]))
         if not len(views.coordinates):
             return 0.0
-        count, rows = len(views.coordinates), np.concatenate([views.coordinates, views.summaries])
+        count, rows = len(views.coordinates), _stacked(views.coordinates, views.summaries)
         moves = shifts(_trimmed(rows[:, first]), _trimmed(rows[:, second]), paired, _trimmed(rows[:, others]))
         total = _significant_squares(moves, slice(count), config.SIGNIFICANT_SHIFT).sum()
         single = [_significant_squares(moves, slice(count, None), config.SIGNIFICANT_SHIFT)]
         if min(a.runs, b.runs) > 2:
-            rows = np.concatenate([views.coordinates, views.gaps])
+            rows = _stacked(views.coordinates, views.gaps)
             logs = _log_steps(rows[:, first], rows[:, second])
             # The logarithm of a step varies by about 1 whatever the noise, so that would be its unit.
             unit = np.full(len(rows), config.WEIGHT_OF_A_CHANGE_OF_SCALE**-2)
@@ -44,6 +44,12 @@ def separation(a: Readings, b: Readings, paired: int, typical: Readings | None =
             total += _significant_squares(moves, slice(count), config.SIGNIFICANT_CHANGE_OF_SCALE).sum()
             single.append(_significant_squares(moves, slice(count, None), config.SIGNIFICANT_CHANGE_OF_SCALE))
     return math.sqrt(min(np.concatenate(single).max(initial=total), config.LARGEST_SEPARATION**2))
+
+
+def _stacked(*blocks: Floats) -> Floats:
+    """The rows of all blocks, with the longer axis adjacent in memory, since NumPy is slow on short ones."""
+    height, runs = sum(map(len, blocks)), blocks[0].shape[1]
+    return np.concatenate(blocks, out=np.empty((height, runs), order="F" if height > runs else "C"))
 
 
 class Discord(NamedTuple):

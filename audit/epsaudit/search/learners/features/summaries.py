@@ -85,8 +85,8 @@ def lopsided_values(survey: Survey, source: Source) -> Iterator[tuple[float, Pro
     a, b = (side.ravel() for side in survey.trained(block, 2 + _VALUES_SEARCHED // len(block)))
     sides = [np.sort(side if of_labels else as_real(side)) for side in (a, b)]
     values = np.unique(np.concatenate(list(map(_distinct, sides))))
-    x, y = (side.searchsorted(values, "right") - side.searchsorted(values) for side in sides)
-    y = y * len(a) / len(b)
+    counts = [side.searchsorted(values, "right") - side.searchsorted(values) for side in sides]
+    x, y = counts[0], counts[1] * len(a) / len(b)
     # The square root gives counts of any size about the same noise.
     lopsided = np.where(np.isnan(values) | (x + y < 2), -1, np.abs(np.sqrt(x) - np.sqrt(y)))
     most = _MOST_COUNTS_OF_LABELS if of_labels else _MOST_COUNTS_OF_NUMBERS
