@@ -2,12 +2,17 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from epsaudit.outputs.event import Event
 from epsaudit.outputs.features import WHOLE, Place
 from epsaudit.outputs.readings import Readings, Source
+from epsaudit.report.event_words import place_words
 
 # Enough runs to see whether a row keeps its label.
 _MOST_RUNS = 200
+# A number stands out if it moves this many times more than the next, and than chance would move it.
+_STANDS_OUT, _BY_CHANCE = 2, 3
 
 
 def with_row_names(event: Event, sides: tuple[Readings, Readings]) -> Event:
@@ -17,14 +22,33 @@ def with_row_names(event: Event, sides: tuple[Readings, Readings]) -> Event:
     tables = {column: (path, table) for path, table in sides[0].tables.items() for column in table.values()}
 
     def named(place: Place) -> Place:
-        is_one_row = place.index != WHOLE and place.aspect == "numbers" and not place.from_end
-        if place.name or not is_one_row or place.path not in tables:
+        if place.name or place.aspect != "numbers" or place.from_end:
             return place
-        return replace(place, name=_name(place, *tables[place.path], sides))
+        if place.index != WHOLE:
+            return (
+                replace(place, name=_name(place, *tables[place.path], sides))
+                if place.path in tables
+                else place
+            )
+        if (row := _only_row_moved(place, sides)) is None:
+            return place
+        culprit = place_words(named(replace(place, index=row, width=1)))
+        return replace(place, name=f"{place_words(place)} (where the pair moves {culprit} most)")
 
     features = (replace(term.feature, places=tuple(map(named, term.feature.places))) for term in event.terms)
     terms = (replace(term, feature=feature) for term, feature in zip(event.terms, features, strict=True))
     return replace(event, terms=tuple(terms))
+
+
+def _only_row_moved(place: Place, sides: tuple[Readings, Readings]) -> int | None:
+    """Of the many numbers that an event sums up, the one that differs far more than any other."""
+    a, b = (place.rows(side.take(slice(_MOST_RUNS))) for side in sides)
+    with np.errstate(all="ignore"):
+        errors = np.sqrt(a.var(axis=1) / a.shape[1] + b.var(axis=1) / b.shape[1])
+        shifts = np.nan_to_num(abs(a.mean(axis=1) - b.mean(axis=1)) / errors)
+    if len(shifts) < 2 or shifts.max() / _STANDS_OUT <= max(np.sort(shifts)[-2], _BY_CHANCE):
+        return None
+    return int(shifts.argmax())
 
 
 def _name(place: Place, path: str, table: dict[str, str], sides: tuple[Readings, Readings]) -> str:
