@@ -24,7 +24,7 @@ def separation(a: Readings, b: Readings, paired: int, typical: Readings | None =
     The first `paired` runs of each had the same seeds. `typical` are runs on another dataset, whose noise
     serves as the unit wherever these samples do not contradict it.
     """
-    if not a.runs or not b.runs:
+    if not a.runs or not b.runs or _are_equal(a, b):
         return 0.0
     first, second, others = slice(a.runs), slice(a.runs, a.runs + b.runs), slice(a.runs + b.runs, None)
     with np.errstate(all="ignore"):
@@ -46,6 +46,14 @@ def separation(a: Readings, b: Readings, paired: int, typical: Readings | None =
     return math.sqrt(min(np.concatenate(single).max(initial=total), config.LARGEST_SEPARATION**2))
 
 
+def _are_equal(a: Readings, b: Readings) -> bool:
+    """Under shared seeds, most pairs leave a few discrete outputs just as they were."""
+    return a.blocks.keys() == b.blocks.keys() and all(
+        block.shape == b.blocks[source].shape and block.tobytes() == b.blocks[source].tobytes()
+        for source, block in a.blocks.items()
+    )
+
+
 def _stacked(*blocks: Floats) -> Floats:
     """The rows of all blocks, with the longer axis adjacent in memory, since NumPy is slow on short ones."""
     height, runs = sum(map(len, blocks)), blocks[0].shape[1]
@@ -65,6 +73,8 @@ class Discord(NamedTuple):
 
 def discord(a: Readings, b: Readings) -> Discord:
     """For equally many runs on each side, with the same seeds one for one."""
+    if _are_equal(a, b):
+        return Discord(0.0, 0.0)
     numbers, labels = _blocks(joined([a, b]), optional=True)
     between = signed = within = 0.0
     with np.errstate(all="ignore"):

@@ -68,6 +68,8 @@ def _is_scrambled(differences: Floats) -> bool:
 
 def _squares(rows: Floats) -> Floats:
     """Each row's sum of squared deviations from its mean; exactly 0 for a constant row."""
+    if rows.shape[1] == 1:
+        return np.zeros(len(rows))
     rows = rows - rows[:, :1]
     rows -= row_means(rows)[:, None]
     rows *= rows
