@@ -4,6 +4,8 @@ at most 0.001; the faults are gross enough that we saw no miss, though that chan
 import collections
 import dataclasses
 import itertools
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -170,3 +172,13 @@ def test_ideal_floats_do_not_convict_a_histogram_where_doubles_give_out():
     exact = hunt(histogram, counts, max_calls=20_000, floats="exact")
     assert exact.verdict == "violated"
     assert exact.witness.d.sum(dtype=float) > 2**53
+
+
+def test_an_audit_of_a_number_loads_no_heavy_library():
+    code = (
+        "import sys, epsaudit as ea;"
+        "domain = ea.Records(ea.Real(0, 1), 'add_remove');"
+        "ea.run(lambda x, rng: x.sum() + rng.laplace(), ea.PureDP(1), domain, max_calls=500, workers=1);"
+        "assert not {'pandas', 'scipy.optimize', 'scipy.stats'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

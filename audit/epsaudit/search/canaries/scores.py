@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from epsaudit.arrays import Bools, Floats
 from epsaudit.outputs.canaries import CanaryReader, CanaryScorer, ScorePart, Signal
@@ -28,6 +27,9 @@ def forecast_of(counts: Floats, doubt: float = 0.0) -> Floats:
 
     A higher score is taken never to make heads less likely, so cells that say otherwise are pooled.
     """
+    # Slow to import, and most audits have no canaries.
+    from scipy.optimize import isotonic_regression
+
     sizes = counts.sum(axis=0) + 1e-9
     pooled = isotonic_regression(counts[0] / sizes, weights=sizes)
     support = np.repeat(pooled.weights, np.diff(pooled.blocks))

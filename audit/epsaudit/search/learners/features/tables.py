@@ -10,7 +10,6 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from epsaudit.arrays import Floats, Ints
 from epsaudit.outputs import text
@@ -132,6 +131,9 @@ def _share_missing(block: Floats) -> float:
 
 def _row_codes(columns: Sequence[Floats]) -> Ints:
     """For each row of each run, a number from 0 up that equal rows share; −1 where a cell is missing."""
+    # Importing pandas takes longer than a short audit, and most outputs hold no table.
+    import pandas as pd
+
     codes, _ = pd.factorize(columns[0].ravel())
     for column in columns[1:]:
         own, distinct = pd.factorize(column.ravel())
