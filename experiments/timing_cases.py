@@ -12,9 +12,11 @@ import epsaudit as ea
 from epsaudit.claims import Claim
 from epsaudit.domains import Neighbors
 from experiments import timing_mechanisms
-from experiments.timing_mechanisms import count, noisy_spend, noisy_sum, vector
+from experiments.timing_mechanisms import count, noisy_spend, noisy_sum, prose, vector
 
 UNIT = ea.Real(0, 1)
+# With its sign, half of the time, and a space.
+_BYTES_A_NUMBER = 5.5
 MECHANISMS = timing_mechanisms.__file__
 
 
@@ -86,8 +88,8 @@ CASES: dict[str, tuple[int, Callable[[int], Audit]]] = {
     "Dict output: keys": (30, partial(_output, lambda values: dict(enumerate(values.tolist())))),
     "Set output: candidates": (30, partial(_output, lambda values: set(np.flatnonzero(values > 0).tolist()))),
     "Text output: numbers": (10, partial(_output, _text)),
-    # Ten times this is 200 KB.
-    "Long text output: numbers": (3_600, partial(_output, _text, calls=200)),
+    "Long text output: bytes": (20_000, lambda n: _output(_text, round(n / _BYTES_A_NUMBER), calls=100)),
+    "Long prose output: bytes": (20_000, lambda n: Audit(partial(prose, length=n), 60)),
     "DataFrame output: rows": (100, partial(_output, _frame)),
     "PureDP, integer output: calls": (20_000, partial(_claim, ea.PureDP(1))),
     "ApproxDP: calls": (20_000, partial(_claim, ea.ApproxDP(1, 1e-6))),
