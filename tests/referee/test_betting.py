@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import ndtr
 
 import epsaudit as ea
 from epsaudit.claims import Constraint
@@ -122,3 +123,16 @@ def test_only_an_unbroken_run_of_rejections_counts():
     bettor.peak[:] = 100
     bettor.peak[10] = 0
     assert (bettor.bound, bettor.p_value) == (bettor.grid[9], 1)
+
+
+@pytest.mark.parametrize("mu", [0.5, 2, 4])
+def test_cells_in_the_tails_do_not_slow_a_bet_against_a_gaussian_claim(mu):
+    def log_wealth(cuts):
+        """On the expected counts of Gaussian noise that is half of what the claim needs."""
+        chances = np.array([np.diff(ndtr(cuts - centre), prepend=0, append=1) for centre in (mu, -mu)])
+        bettor = Bettor(ea.GaussianDP(mu), 1e-300)
+        bettor.stake(0.9)
+        bettor.bet(1, chances, 500 * chances)
+        return bettor.winnings
+
+    assert log_wealth(np.linspace(-mu - 2, mu + 2, 7)) > 0.9 * log_wealth(np.zeros(1)) > 0

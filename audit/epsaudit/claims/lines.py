@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from epsaudit.arrays import Floats
-from epsaudit.claims.base import NEAR_ONE, ROUNDING, Constraint
+from epsaudit.claims.base import NEAR_ONE, ROUNDING, TINY, Constraint
 
 # Given forecasts p and q for some events: slopes and offsets, one row for each θ and one column for
 # each event, such that p ≤ slope·q + offset holds for every event of every mechanism that meets θ.
@@ -22,9 +22,14 @@ def bet_on_tangents(p: Floats, q: Floats, tangents: Tangents) -> Constraint:
     less = np.clip(np.concatenate([leading @ q, trailing @ p]), NEAR_ONE, 1 - NEAR_ONE)
     slope, offset = tangents(more, less)
     offset = offset + ROUNDING
-    # Each event is weighted by how far its forecast passes the line, over that difference's mean square.
+    # The best stake on one event alone is how far its forecast passes the line, over that difference's mean
+    # square, unless one run could then lose everything.
     edge = np.maximum(more - slope * less - offset, 0)
-    weight = edge / (more * (1 - more) + slope**2 * less * (1 - less) + edge**2)
+    square = more * (1 - more) + slope**2 * less * (1 - less) + edge**2
+    weight = np.minimum(edge / square, 1 / np.maximum(slope * (1 - less), more))
+    # An event far out in a tail adds more risk than gain, so each counts in proportion to what it would win.
+    growth = weight * (edge - weight * square / 2)
+    weight *= growth / (growth.max(axis=1, keepdims=True, initial=0) + TINY)
     forward, backward = np.hsplit(weight, 2)
     forward_cost, backward_cost = np.hsplit(weight * slope, 2)
     return Constraint(
