@@ -156,7 +156,9 @@ class Candidates:
                 candidate.discords[runs] = discord(
                     *(self.store.runs(data).take(slice(shared)) for data in candidate.pair[:2])
                 )
-        return max(candidate.separations[runs], candidate.amplified)
+        # The amplified figure came from one run, in another dataset's noise, so the pair's own runs cap it.
+        own = candidate.separations[runs]
+        return max(own, min(candidate.amplified, own + config.UNSEEN_SEPARATION / math.sqrt(runs)))
 
     def distinct(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         """The candidates that do not just repeat one with more runs, or a simpler one with as many.

@@ -27,7 +27,7 @@ def switched_off(*names: str) -> Iterator[None]:
 
 
 # The parts that can be switched off, besides the passes, the learners and the rankings.
-HEURISTICS = ("duplicates", "extremes", "forecast", "rounding", "shrink", "playoff")
+HEURISTICS = ("duplicates", "extremes", "forecast", "overtaking", "rounding", "shrink", "playoff")
 
 # --- The budget
 
@@ -59,7 +59,7 @@ SHARES = {
     "large_data": (0.0, 0.0),
     "copies": (0.0, 0.0),
     "blatant": (0.0, 0.0),
-    "race": (0.8, 0.45),
+    "race": (0.8, 0.3),
     "low_bits": (0.25, 0.08),
     "suspects": (0.0, 0.0),
     "leaders": (0.05, 0.3),
@@ -165,6 +165,8 @@ GAPS_COMPARED = 16
 OUTLIER_REACH = 4
 # A pair keeps its rank unless more runs show its separation to be this many times smaller.
 SEPARATION_LUCK = 2
+# A shift can exceed its measured separation by this many of 1/√runs: the least that is significant, and luck.
+UNSEEN_SEPARATION = 5.0
 # Pairs whose separations and discords agree this closely are taken for duplicates.
 DUPLICATE_TOLERANCE = 1e-5
 # A shift that is not yet significant still shows as discord, which breaks near ties with this weight.
@@ -224,7 +226,7 @@ MOST_PROMOTED = 20
 RUNS_OF_A_DUPLICATE = 128
 # Learning takes milliseconds. It is skipped for very few runs, and for those that are a tiny part of the
 # round.
-LEAST_RUNS_TO_LEARN, CALLS_WORTH_LEARNING_FROM = 8, 150
+LEAST_RUNS_TO_LEARN, CALLS_WORTH_LEARNING_FROM = 8, 40
 # The race looks at the low bits of so many initial pairs. They hold both small and large numbers.
 PAIRS_CHECKED_FOR_BITS = 8
 # An event is learned again once its pair's runs have grown by this factor.
@@ -292,8 +294,10 @@ Z_SCORE_COST_OF_A_LOSS = 0.4
 LIKELY_Z_SCORE = 2.0
 # A leader whose z-score is above this may be just over the claim.
 AT_THE_CLAIM = -1.0
+# With fewer runs a side, a leader's event is too rough to be set aside for another pair's.
+RUNS_TO_BE_OVERTAKEN = 32
 # How many times their share the leaders get: well within the claim, at it, and as suspects.
-LEADER_WEIGHTS = (0.6, 1.6, 4.0)
+LEADER_WEIGHTS = (0.6, 3.0, 8.0)
 # Until then there are too few calls to share among several leaders.
 CALLS_BEFORE_SEVERAL_LEADERS = 100
 # A test goes on while its log wealth is above the first of these, and ends when it falls below the second.

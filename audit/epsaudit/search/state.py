@@ -86,7 +86,7 @@ class Search:
         )
 
     def _is_borne_out(self, candidate: Candidate, level: int) -> bool:
-        if candidate.amplified:
+        if candidate.runs < level:
             return True
         latest = max(
             each for each in config.LEVELS if each <= min(candidate.runs, config.MOST_RUNS_FOR_SEPARATION)

@@ -119,7 +119,8 @@ def cell_cuts(a: Floats, b: Floats) -> Floats:
     levels = np.concatenate([tails, _MIDDLE_LEVELS, 1 - tails])
     # Where noise peaks at its centre, the ratio of the two densities stops changing at the medians.
     medians = [_median(a), _median(b)]
-    beside = [min(medians), np.nextafter(max(medians), -np.inf)]
+    # Sides that hardly overlap are best parted halfway between them, where few quantiles lie.
+    beside = [min(medians), medians[0] / 2 + medians[1] / 2, np.nextafter(max(medians), -np.inf)]
     return between_scores(np.append(pooled[(levels * (len(pooled) - 1)).astype(int)], beside), pooled)
 
 

@@ -8,6 +8,7 @@ from epsaudit.arrays import Floats
 from epsaudit.outputs.event import Event, Term
 from epsaudit.outputs.features import Feature
 from epsaudit.search import config
+from epsaudit.search.learners.features.coordinates import CLOSELY_READ
 from epsaudit.search.learners.fitted import FittedEvent
 from epsaudit.search.learners.sample import TRAINED, UNTRAINED, Sample
 from epsaudit.search.learners.tails import Choice, choose, evidence
@@ -34,10 +35,13 @@ def labels(sample: Sample) -> Iterator[FittedEvent]:
 
 def repeated_values(sample: Sample) -> Iterator[FittedEvent]:
     """A value that recurs exactly among continuous ones, as when noise is skipped now and then."""
-    for row in () if sample.bits else sample.coordinates:
+    rows = [] if sample.bits else _by_shift(sample)
+    moving = rows[:CLOSELY_READ]
+    for row in rows:
         if not _hardly_repeats(sample.a[row]) and not _hardly_repeats(sample.b[row]):
             continue
-        sides = sample.values(row)
+        # Sorting is slow, so only the few coordinates that move most are searched in the unscanned runs.
+        sides = sample.values(row) if row in moving else [sample.a[row], sample.b[row]]
         if not any((np.diff(np.sort(side)) == 0).any() for side in sides):
             continue
         values, x, y = _label_counts(*sides)
@@ -53,8 +57,7 @@ def residues(sample: Sample) -> Iterator[FittedEvent]:
     """A tail of a whole number, in one residue class. Faulty samplers are often wrong with a period."""
     if sample.bits or sample.runs < config.RUNS_FOR_RESIDUES or not sample.coordinates:
         return
-    rows = sample.coordinates
-    row = rows[int(np.nan_to_num(np.abs(sample.a[rows].mean(axis=1) - sample.b[rows].mean(axis=1))).argmax())]
+    row = _by_shift(sample)[0]
     sides = sample.values(row)
     values, x, y = _label_counts(*sides)
     periods = range(2, min(config.LONGEST_PERIOD, len(values) // config.LEAST_REPEATS) + 1)
@@ -91,6 +94,13 @@ def residues(sample: Sample) -> Iterator[FittedEvent]:
         terms.append(Term(modulo, "==", opposite, 1, negated=True))
     # The first two terms make the event.
     yield _fitted(Event(tuple(terms), 5.5), choice, x, y, runs, int(rivals[best]))
+
+
+def _by_shift(sample: Sample) -> list[int]:
+    """The rows of the coordinates, those whose means differ most first."""
+    rows = sample.coordinates
+    shifts = np.nan_to_num(np.abs(sample.a[rows].mean(axis=1) - sample.b[rows].mean(axis=1)))
+    return [rows[at] for at in np.argsort(-shifts, kind="stable")]
 
 
 def _excess(sample: Sample, x: Floats, y: Floats, n: int, m: int) -> Floats:

@@ -125,5 +125,9 @@ class Race(Pass):
     def _scopes(self, candidate: Candidate, is_distinct: bool) -> list[Scope]:
         """A duplicate has nothing new in its values. For the low bits, a few pairs will do."""
         is_early = candidate.steps == 1 and candidate.place < config.PAIRS_CHECKED_FOR_BITS
-        wanted = {"values": is_distinct, "float_bits": is_early or "float_bits" in candidate.events}
+        reads_bits = "float_bits" in candidate.events or (
+            is_early
+            and not ("float_bits" in self.candidates.scopes and self.search.referee.violated("float_bits"))
+        )
+        wanted = {"values": is_distinct, "float_bits": reads_bits}
         return [scope for scope in self.candidates.scopes if wanted[scope]]

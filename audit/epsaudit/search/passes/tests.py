@@ -134,7 +134,23 @@ class Leaders(Pass):
         leaders = [far, near] if prefers_far else [near, far]
         leaders += candidates.distinct([likeliest]) if likeliest and not prefers_far else []
         found = list(dict.fromkeys(filter(None, leaders)))
+        found = list(dict.fromkeys([*self._overtaking(found), *found]))
         return found[:1] if search.calls < config.CALLS_BEFORE_SEVERAL_LEADERS else found
+
+    def _overtaking(self, leaders: list[Candidate]) -> list[Candidate]:
+        """The pair with the best event, once the leaders have shown themselves well within the claim.
+
+        Separation goes by means and spreads, so it misleads where noise is skewed or has several peaks.
+        """
+        candidates = self.candidates
+        if not config.is_on("overtaking") or any(
+            each.runs < config.RUNS_TO_BE_OVERTAKEN
+            or candidates.z_score(each, "values") > config.AT_THE_CLAIM
+            for each in leaders[:1]
+        ):
+            return []
+        best = candidates.best("values")[:1]
+        return [each for each in best if candidates.predicted_bound(each, "values") > config.NOTHING]
 
 
 def sequential_test(search: Search, candidate: Candidate, scope: Scope, calls: float) -> None:
