@@ -129,7 +129,9 @@ def test_only_an_unbroken_run_of_rejections_counts():
 def test_cells_in_the_tails_do_not_slow_a_bet_against_a_gaussian_claim(mu):
     def log_wealth(cuts):
         """On the expected counts of Gaussian noise that is half of what the claim needs."""
-        chances = np.array([np.diff(ndtr(cuts - centre), prepend=0, append=1) for centre in (mu, -mu)]) + 1e-12
+        chances = (
+            np.array([np.diff(ndtr(cuts - centre), prepend=0, append=1) for centre in (mu, -mu)]) + 1e-12
+        )
         bettor = Bettor(ea.GaussianDP(mu), 1e-300)
         bettor.stake(0.9)
         bettor.bet(1, chances, 500 * chances)

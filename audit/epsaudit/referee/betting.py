@@ -136,6 +136,11 @@ class Bettor:
         return bool(before < self.goal <= now)
 
     @property
+    def log_wealth(self) -> float:
+        """All the wealth against the claim itself. It starts at 0, and refutes the claim at `goal`."""
+        return float(np.logaddexp.reduce([self.kept[self.claimed], *self.staked[self.claimed]]))
+
+    @property
     def winnings(self) -> float:
         """How the present stake against the claim itself has grown, as a logarithm."""
         now, before = (np.logaddexp.reduce(s[self.claimed]) for s in (self.staked, self._staked_at_start))

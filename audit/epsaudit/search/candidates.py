@@ -42,6 +42,7 @@ class Candidate:
     # Its separation on the first so many runs, and that for each step when it is stretched very far.
     separations: dict[int, float] = field(default_factory=dict)
     amplified: float = 0.0
+    amplified_pair: Pair | None = None
     # Its discord on the first so many runs, wherever all of those had shared seeds.
     discords: dict[int, Discord] = field(default_factory=dict)
     # The best event in each scope, and how many runs a side each was learned from.
@@ -50,12 +51,19 @@ class Candidate:
     # The log of how the referee's bets on it have grown.
     winnings: dict[Scope, float] = field(default_factory=dict)
     is_shrunk: bool = False
+    runs_when_looked_nearer: int = 0
     records: list[Record] | None = None
 
     @property
     def improbability(self) -> float:
         """About minus the log₂ of the chance, before any run, that it shows a fault."""
         return self.complexity + math.log2(1 + self.place)
+
+    @property
+    def level(self) -> int:
+        """The most runs on which its separation can be measured."""
+        most = min(max(self.runs, 1), config.MOST_RUNS_FOR_SEPARATION)
+        return max(level for level in config.LEVELS if level <= most)
 
     def signature(self, runs: int) -> Hashable:
         """Equal for pairs whose first so many outputs are the same, but for a constant."""
@@ -85,7 +93,7 @@ class Candidates:
         self._generator, self._stop_early = pair_generator(store.neighbors), stop_early
         self.scopes: tuple[Scope, ...] = tuple(scope for scope in referee.scopes if scope != "timing")
         # The dataset whose noise is the unit for pairs that have too few runs to show their own.
-        self._usual = usual
+        self._usual, self._usual_runs = usual, config.LEVELS[1]
         self.all: dict[frozenset[Hashable], Candidate] = {}
         self._predictor = BoundPredictor(
             self.claim, 1, 1, float(-ndtri(min(alpha, config.LARGEST_ALPHA))), RACING
@@ -139,10 +147,27 @@ class Candidates:
         runs = min(runs, self._most_compared)
         a, b = (self.store.runs(data).take(slice(runs)) for data in pair[:2])
         paired, typical = self.store.paired(pair.a, pair.b), None
-        if runs == 1 or not paired:
-            # Pairs are ranked more fairly in one unit than each in its own estimate of the noise.
-            typical = self.store.runs(self._usual).take(slice(max(runs, config.LEVELS[2])))
+        if runs == 1 or (not paired and runs <= config.LEVELS[2]):
+            # On few runs, pairs are ranked more fairly in one unit than each in its own estimate of the noise.
+            typical = self.store.runs(self._usual).take(slice(self._usual_runs))
         return separation(a, b, paired, typical)
+
+    def refine_the_unit(self) -> None:
+        """Once the usual noise is better known, measure all pairs in it again, so that they stay comparable."""
+        if self._usual_runs < config.LEVELS[2] <= self.store.count(self._usual):
+            self._usual_runs = config.LEVELS[2]
+            for each in self.all.values():
+                kept = each.discords.keys() | set(config.LEVELS[3:])
+                each.separations = {runs: value for runs, value in each.separations.items() if runs in kept}
+                if each.amplified_pair:
+                    self.amplify(each, each.amplified_pair)
+
+    def amplify(self, candidate: Candidate, far: Pair) -> None:
+        """Measure a candidate by one run on each side of its change made many times over."""
+        distance = len(self.store.neighbors.route(far.a, far.b)) - 1
+        if distance >= config.LEAST_AMPLIFICATION:
+            candidate.amplified_pair = far
+            candidate.amplified = min(self.pair_separation(far, 1) / distance, config.BLATANT_SEPARATION)
 
     def separation(self, candidate: Candidate, runs: int) -> float:
         """The separation for each step. Compare only those at the same `runs`, which share their luck."""
@@ -321,7 +346,7 @@ class Candidates:
         """If the candidate's runs show new clocks, forget what came from them, and return True."""
         clocks = self.store.find_clocks(candidate.pair.a) | self.store.find_clocks(candidate.pair.b)
         for each in self.all.values() if clocks else ():
-            each.separations, each.discords, each.amplified = {}, {}, 0.0
+            each.separations, each.discords, each.amplified, each.amplified_pair = {}, {}, 0.0, None
             for scope in [scope for scope, fitted in each.events.items() if fitted.event.sources & clocks]:
                 del each.events[scope], each.learned_from[scope]
         return bool(clocks)

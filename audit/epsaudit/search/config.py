@@ -27,7 +27,17 @@ def switched_off(*names: str) -> Iterator[None]:
 
 
 # The parts that can be switched off, besides the passes, the learners and the rankings.
-HEURISTICS = ("duplicates", "extremes", "forecast", "overtaking", "rounding", "shrink", "playoff")
+HEURISTICS = (
+    "duplicates",
+    "extremes",
+    "forecast",
+    "incumbent",
+    "nearer",
+    "overtaking",
+    "rounding",
+    "shrink",
+    "playoff",
+)
 
 # --- The budget
 
@@ -167,6 +177,9 @@ OUTLIER_REACH = 4
 SEPARATION_LUCK = 2
 # A shift can exceed its measured separation by this many of 1/√runs: the least that is significant, and luck.
 UNSEEN_SEPARATION = 5.0
+# A pair takes a leader's place if it moves the output this many times as far. Under shared seeds, separations
+# that agree within this share are exact, and then any gain will do.
+CLEARLY_FURTHER, EXACT_AGREEMENT = 1.2, 0.15
 # Pairs whose separations and discords agree this closely are taken for duplicates.
 DUPLICATE_TOLERANCE = 1e-5
 # A shift that is not yet significant still shows as discord, which breaks near ties with this weight.
@@ -294,8 +307,8 @@ Z_SCORE_COST_OF_A_LOSS = 0.4
 LIKELY_Z_SCORE = 2.0
 # A leader whose z-score is above this may be just over the claim.
 AT_THE_CLAIM = -1.0
-# With fewer runs a side, a leader's event is too rough to be set aside for another pair's.
-RUNS_TO_BE_OVERTAKEN = 32
+# A leader is well within the claim if its z-score is below this, on at least so many runs a side.
+WITHIN_THE_CLAIM, RUNS_TO_JUDGE_A_LEADER = -2.0, 32
 # How many times their share the leaders get: well within the claim, at it, and as suspects.
 LEADER_WEIGHTS = (0.6, 3.0, 8.0)
 # Until then there are too few calls to share among several leaders.
@@ -309,10 +322,15 @@ WORTHWHILE_TEST = 3.5
 # Even a promising test ends after this many times the calls before it, and so many more, to let the search go
 # on.
 LONGEST_TEST, SHORTEST_LONG_TEST = 1, 100
+# A far pair's test drags on from so many runs a side, and is in a tail if its event is rarer than this. Its
+# true neighbours then get a turn whenever it has had this many times their runs.
+RUNS_OF_A_LONG_TEST, TAIL_SHARE, GROWTH_TO_LOOK_NEARER = 1000, 0.1, 2
 # A batch is this share of the pair's runs so far. With `stop_early`, half a batch is wasted on average.
 BATCH_SHARE, LEAST_BATCH = (1.0, 0.1), 4
 # No test gets all of the wealth, or a single loss would end the audit's chances.
-LARGEST_STAKE = 0.95
+LEAST_STAKE, LARGEST_STAKE = 0.02, 0.95
+# The log odds of a stake fall by this much for each unit of log wealth that has been lost.
+CAUTION_AFTER_LOSSES = 1.0
 # Shrinking may take this share of the calls so far, and always enough to try a simpler pair or two.
 SHRINKING_SHARE, LEAST_SHRINKING_CALLS = 0.15, 8
 # It compares separations on this many levels, tries at most so many pairs, and accepts this share of the

@@ -34,6 +34,8 @@ def shrink(search: Search, candidate: Candidate, calls: float, *, catch_up: bool
         candidates.run([simplest], level)
         candidates.learn(simplest)
         simplest.is_shrunk = search.calls < end
+        simplest.amplified_pair = simplest.amplified_pair or candidate.amplified_pair
+        simplest.amplified = simplest.amplified or candidate.amplified
     return simplest if "values" in simplest.events else candidate
 
 

@@ -1,5 +1,6 @@
 """What the passes share."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -80,19 +81,36 @@ class Search:
             list(islice((each for each in ranked if self._is_borne_out(each, level)), config.PARENTS))
             or ranked[:1]
         )
-        # A stretched pair speaks for the true neighbours that it was stretched from.
-        return list(
-            dict.fromkeys(each if each.steps == 1 else self.planned[int(each.place)] for each in found)
-        )
+        return list(dict.fromkeys(filter(None, map(self.true_neighbours, found))))
+
+    def true_neighbours(self, candidate: Candidate) -> Candidate | None:
+        """The pair that a far pair was stretched from, or else one step of its route."""
+        if candidate.steps == 1:
+            return candidate
+        if candidate.place < len(self.planned):
+            return self.planned[int(candidate.place)]
+        return self.candidates.of(self.generator.stretch(candidate.pair, 1))
 
     def _is_borne_out(self, candidate: Candidate, level: int) -> bool:
+        """Whether a pair's further runs, and its event, agree with its separation at that level."""
         if candidate.runs < level:
             return True
-        latest = max(
-            each for each in config.LEVELS if each <= min(candidate.runs, config.MOST_RUNS_FOR_SEPARATION)
-        )
-        then, now = (self.candidates.separation(candidate, runs) for runs in (level, latest))
-        return config.SEPARATION_LUCK * now >= then
+        then, now = (self.candidates.separation(candidate, runs) for runs in (level, candidate.level))
+        if (fitted := candidate.events.get("values")) and not fitted.is_rarity:
+            now = min(now, fitted.largest_shift / candidate.steps)
+        return config.SEPARATION_LUCK * now >= max(then, candidate.amplified)
+
+    def moves_further(self, challenger: Candidate, leader: Candidate) -> bool:
+        """Whether a pair is known to move the output further than a leader, and not just by luck."""
+        separation, few = self.candidates.separation, config.LEVELS[1]
+        if min(self.store.paired(*each.pair[:2]) for each in (challenger, leader)) < few:
+            return challenger.amplified > config.CLEARLY_FURTHER * leader.amplified > 0
+        new, old = separation(challenger, few), separation(leader, few)
+        # Figures that agree so well on so few runs are exact, so the least gain counts.
+        if old and math.isclose(new, old, rel_tol=config.EXACT_AGREEMENT):
+            return new > old * (1 + config.DUPLICATE_TOLERANCE)
+        new, old = (separation(each, each.level) for each in (challenger, leader))
+        return new > config.CLEARLY_FURTHER * old
 
     def leaders(self) -> list[Candidate]:
         """The best candidates by either measure, in turns. For a verdict, separation goes first."""

@@ -129,6 +129,7 @@ class Strategy:
         while (last_call := self._last_call(share)) > budget.calls:
             search.last_call, before = last_call, budget.calls
             self._aim(for_the_final=not self._stop_early)
+            self._candidates.refine_the_unit()
             is_last = size >= search.calls_left
             for each in passes:
                 each.take_turn(min(size, last_call - before))

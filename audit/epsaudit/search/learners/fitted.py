@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import ndtri
 
 from epsaudit.arrays import Floats
 from epsaudit.claims import Claim
@@ -60,6 +61,12 @@ class FittedEvent:
         x, y = np.array(self.hits)
         is_faint = float(evidence(x, y, *self.runs)) < config.CREDIBLE_Z_SCORE
         return self.steadiness == 1 and is_faint and not self.is_rarity
+
+    @property
+    def largest_shift(self) -> float:
+        """The most that normal noise can have shifted, in standard deviations, to give these counts."""
+        p, q = ndtri(self.rates(-config.SCEPTICISM).clip(0, 1))
+        return float(p - q)
 
     def rates(self, caution: Floats | float) -> Floats:
         """Both frequencies, moved towards each other by `caution` standard errors."""

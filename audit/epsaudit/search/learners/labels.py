@@ -1,6 +1,8 @@
 """Learners for events about particular values: labels, numbers that recur exactly, and residues."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -64,36 +66,36 @@ def residues(sample: Sample) -> Iterator[FittedEvent]:
     if not periods or not (np.abs(values) < 2**53).all() or (values != np.rint(values)).any():
         return
     middle = float(values[np.searchsorted(np.cumsum(x + y), (x + y).sum() / 2)])
-    classes = [
-        (period, residue, high) for period in periods for residue in range(period) for high in (True, False)
-    ]
-    holds = np.array(
-        [(values % period == residue) & ((values > middle) == high) for period, residue, high in classes]
+    runs = [len(side) for side in sides]
+    # The side that is likelier in the high tail comes first.
+    swapped = bool(x[values > middle].sum() / runs[0] < y[values > middle].sum() / runs[1])
+    (x, y), (n, m) = ((y, x), runs[::-1]) if swapped else ((x, y), runs)
+    modulo, found = Feature("modulo", sample.features[row].places, (0.0,)), []
+    for period in periods:
+        classes = values % period == np.arange(period)[:, None]
+        high, low = classes & (values > middle), classes & (values <= middle)
+        # A skew is slight, so each tail's class is chosen for how surely it breaks the claim.
+        up = int(_excess(sample, high @ x, high @ y, n, m).argmax())
+        down = int(_excess(sample, low @ y, low @ x, m, n).argmax())
+        feature = replace(modulo, numbers=(float(period),))
+        terms = [Term(sample.features[row], ">", middle, 4), Term(feature, "==", up, 2)]
+        # The first two terms make the event. The third gives the other tail's class a score of its own.
+        terms += [Term(feature, "==", down, 1, negated=True)] * (down != up)
+        event, hits = Event(tuple(terms), 5.5), np.array([high[up] @ x, high[up] @ y])
+        other_hits = np.array([low[down] @ y * n / m, low[down] @ x * m / n])
+        # Short periods are likelier. Symmetric noise is skewed in both tails, which doubles the evidence.
+        rivals = period * (period + 1)
+        found.append(FittedEvent(event, swapped, tuple(hits.tolist()), (n, m), rivals))
+        both = tuple(((hits + other_hits) / 2).tolist())
+        found.append(FittedEvent(event, swapped, both, (n, m), rivals * period, steadiness=2))
+        flipped = [Term(sample.features[row], "<", middle + 1, 4), Term(feature, "==", down, 2)]
+        flipped += [Term(feature, "==", up, 1, negated=True)] * (down != up)
+        hits_below = float(low[down] @ y), float(low[down] @ x)
+        found.append(FittedEvent(Event(tuple(flipped), 5.5), not swapped, hits_below, (m, n), rivals))
+    yield max(
+        found,
+        key=lambda each: float(_excess(sample, *each.counts)) - config.LUCK_OF_RIVALS * math.log(each.rivals),
     )
-    x, y, runs = holds @ x, holds @ y, [len(side) for side in sides]
-    # A skew is slight, so the class is chosen for how surely it breaks the claim. Short periods are likelier.
-    rivals = np.array([period * (period + 1) for period, _, _ in classes])
-    sureness = np.stack(
-        [_excess(sample, x, y, *runs), _excess(sample, y, x, *runs[::-1])]
-    ) - config.LUCK_OF_RIVALS * np.log(rivals)
-    swapped, best = np.unravel_index(sureness.argmax(), sureness.shape)
-    choice = Choice((int(best),), bool(swapped), 0.0)
-    period, residue, high = classes[choice.place[0]]
-    modulo = Feature("modulo", sample.features[row].places, (float(period),))
-    terms = [
-        Term(sample.features[row], ">" if high else "<", middle + (not high), 4),
-        Term(modulo, "==", residue, 2),
-    ]
-    # The class that leans most the other way in the other tail gets a score of its own, for the referee to
-    # bet on.
-    lean = (-1 if choice.swapped else 1) * np.log((x + 1) / (y + 1))
-    opposite = min((lean[at], each[1]) for at, each in enumerate(classes) if each[::2] == (period, not high))[
-        1
-    ]
-    if opposite != residue:
-        terms.append(Term(modulo, "==", opposite, 1, negated=True))
-    # The first two terms make the event.
-    yield _fitted(Event(tuple(terms), 5.5), choice, x, y, runs, int(rivals[best]))
 
 
 def _by_shift(sample: Sample) -> list[int]:

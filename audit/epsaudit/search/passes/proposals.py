@@ -62,10 +62,7 @@ class Amplify(Pass):
         far = {each: pair for each in near if (pair := search.generator.stretch(each.pair, steps))}
         search.store.fill([data for pair in far.values() for data in pair[:2]], 1)
         for candidate, pair in far.items():
-            distance = len(search.store.neighbors.route(pair.a, pair.b)) - 1
-            if distance >= config.LEAST_AMPLIFICATION:
-                moved = self.candidates.pair_separation(pair, 1) / distance
-                candidate.amplified = min(moved, config.BLATANT_SEPARATION)
+            self.candidates.amplify(candidate, pair)
 
 
 class Mutate(Pass):

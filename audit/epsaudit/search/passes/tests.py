@@ -102,61 +102,103 @@ class Leaders(Pass):
     name = "leaders"
     may_overspend = True
 
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        # The true neighbours that move the output furthest, and their family as it was last tested.
+        self._near: Candidate | None = None
+        self._family: list[Candidate] = []
+
     def run(self, calls: float) -> None:
         search, candidates = self.search, self.candidates
-        leaders = search.under_test = self._leaders()
-        for leader in leaders:
+        families = self._families()
+        if search.calls < config.CALLS_BEFORE_SEVERAL_LEADERS:
+            families = [family[:1] for family in families[:1]]
+        search.under_test = list(dict.fromkeys(each for family in families for each in family))
+        for leader in search.under_test:
             candidates.run([leader], config.LEVELS[1])
             candidates.learn(leader)
-        z_scores = [candidates.z_score(each, "values") for each in leaders]
-        within, at_the_claim, likely = config.LEADER_WEIGHTS
-        weights = [likely if z_score > config.LIKELY_Z_SCORE else at_the_claim for z_score in z_scores]
-        if search.stop_early and leaders:
-            calls *= max(weights) if max(z_scores) > config.AT_THE_CLAIM else within
-        for leader, weight in zip(leaders, weights, strict=True):
-            sequential_test(search, leader, "values", calls * weight / sum(weights))
+        weights = {
+            each: weight for family in families[::-1] for each, weight in self._weights(family).items()
+        }
+        calls *= max(weights.values(), default=1) if search.stop_early else 1
+        for leader in search.under_test:
+            tested = sequential_test(
+                search, leader, "values", calls * weights[leader] / sum(weights.values())
+            )
+            self._family = [tested if each is leader else each for each in self._family]
+            self._near = tested if leader is self._near else self._near
 
-    def _leaders(self) -> list[Candidate]:
-        """For a verdict: the pair that moves the output furthest, also stretched, and the likeliest pair."""
+    def _weights(self, family: list[Candidate]) -> dict[Candidate, float]:
+        """One pair at the claim speaks for its family, since a skew or a tail is slow to show on the other."""
+        z_scores = {each: self.candidates.z_score(each, "values") for each in family}
+        within, at_the_claim, likely = config.LEADER_WEIGHTS
+        least = at_the_claim if max(z_scores.values()) > config.AT_THE_CLAIM else within
+        return {each: likely if z_scores[each] > config.LIKELY_Z_SCORE else least for each in family}
+
+    def _families(self) -> list[list[Candidate]]:
+        """The pairs to test. A family is one change, made once or made several times over.
+
+        For a verdict they are the change that moves the output furthest, and the likeliest one.
+        """
         search, candidates = self.search, self.candidates
         if not search.stop_early:
-            return candidates.best("values", config.PICKING)[:1] or search.furthest_moving()[:1]
+            best = candidates.best("values", config.PICKING)[:1] or search.furthest_moving()[:1]
+            return [best] if best else []
         likeliest = min(search.planned, key=lambda each: each.improbability, default=None)
-        if not (near := next(iter(search.furthest_moving()), likeliest)):
+        if not (near := self._kept_or_replaced(next(iter(search.furthest_moving()), likeliest))):
             return []
         steps, far = search.referee.claim.telling_steps(), None
-        prefers_far = steps > config.STEPS_TO_PREFER_FAR and not candidates.is_blatant(near, config.LEVELS[1])
-        if config.is_on("stretch") and (
-            prefers_far or (steps > 1 and candidates.z_score(near, "values") > config.AT_THE_CLAIM)
-        ):
+        # Stretching makes a rare output no commoner, and lets the claim allow far more of it.
+        is_plain = candidates.is_blatant(near, config.LEVELS[1]) or (
+            "values" in near.events and near.events["values"].is_rarity
+        )
+        prefers_far = steps > config.STEPS_TO_PREFER_FAR and not is_plain
+        is_close = steps > 1 and not is_plain and candidates.z_score(near, "values") > config.AT_THE_CLAIM
+        if config.is_on("stretch") and (prefers_far or is_close):
             far = candidates.of(search.generator.stretch(near.pair, steps))
         # Pairs several steps apart can cancel a skew, so a true neighbour always stays in play.
-        leaders = [far, near] if prefers_far else [near, far]
-        leaders += candidates.distinct([likeliest]) if likeliest and not prefers_far else []
-        found = list(dict.fromkeys(filter(None, leaders)))
-        found = list(dict.fromkeys([*self._overtaking(found), *found]))
-        return found[:1] if search.calls < config.CALLS_BEFORE_SEVERAL_LEADERS else found
+        furthest = self._family = list(filter(None, [far, near] if prefers_far else [near, far]))
+        usual = candidates.distinct([likeliest]) if likeliest and not prefers_far else []
+        return [family for family in (self._overtaking(furthest[0]), furthest, usual) if family]
 
-    def _overtaking(self, leaders: list[Candidate]) -> list[Candidate]:
-        """The pair with the best event, once the leaders have shown themselves well within the claim.
+    def _kept_or_replaced(self, challenger: Candidate | None) -> Candidate | None:
+        """A leader that seems to reach the claim stays, unless another pair is known to be better.
+
+        Among pairs that are equally good the best is only the luckiest, and each would start afresh.
+        """
+        near, has_runs = (
+            self._near,
+            [each for each in self._family if each.runs >= config.RUNS_TO_JUDGE_A_LEADER],
+        )
+        is_kept = config.is_on("incumbent") and not all(map(self._is_within, has_runs))
+        if challenger and (not (near and is_kept) or self.search.moves_further(challenger, near)):
+            self._near = challenger
+        return self._near
+
+    def _is_within(self, leader: Candidate) -> bool:
+        fitted = leader.events.get("values")
+        return not fitted or fitted.excess(self.candidates.claim, leader.steps) < config.WITHIN_THE_CLAIM
+
+    def _overtaking(self, leader: Candidate) -> list[Candidate]:
+        """The pair with the best event and its true neighbours, once the leader is well within the claim.
 
         Separation goes by means and spreads, so it misleads where noise is skewed or has several peaks.
         """
         candidates = self.candidates
-        if not config.is_on("overtaking") or any(
-            each.runs < config.RUNS_TO_BE_OVERTAKEN
-            or candidates.z_score(each, "values") > config.AT_THE_CLAIM
-            for each in leaders[:1]
-        ):
+        is_known = leader.runs >= config.RUNS_TO_JUDGE_A_LEADER
+        if not (config.is_on("overtaking") and is_known and self._is_within(leader)):
             return []
-        best = candidates.best("values")[:1]
-        return [each for each in best if candidates.predicted_bound(each, "values") > config.NOTHING]
+        best = next(iter(candidates.best("values")), None)
+        if not best or candidates.predicted_bound(best, "values") <= config.NOTHING:
+            return []
+        return list(filter(None, [best, self.search.true_neighbours(best)]))
 
 
-def sequential_test(search: Search, candidate: Candidate, scope: Scope, calls: float) -> None:
+def sequential_test(search: Search, candidate: Candidate, scope: Scope, calls: float) -> Candidate:
     """Bet on a candidate for `calls` calls, and for longer while it should soon win.
 
-    Its event is learned again whenever its runs have grown enough.
+    Its event is learned again whenever its runs have grown enough. Return the candidate that was tested, which
+    may be a simpler one.
     """
     referee, candidates = search.referee, search.candidates
     if scope == "values" and not candidate.is_shrunk and config.is_on("shrink"):
@@ -172,10 +214,37 @@ def sequential_test(search: Search, candidate: Candidate, scope: Scope, calls: f
         room = (longest if is_promising and not was_violated else min(calls, longest)) - spent
         if room < 1:
             break
+        if near := _overdue_neighbours(search, candidate, scope):
+            sequential_test(search, near, scope, candidate.runs)
+            bets.interrupt()
+            continue
         held = 2 * min(map(search.store.count, candidate.pair[:2]))
         size = min(max(held, spent) * config.BATCH_SHARE[search.stop_early], room)
         bets.run_batch(int(min(max(size, config.LEAST_BATCH), search.calls_left, search.store.capacity)))
     candidates.look_for_clocks(candidate)
+    return candidate
+
+
+def _overdue_neighbours(search: Search, far: Candidate, scope: Scope) -> Candidate | None:
+    """A far pair's true neighbours, if its test drags on in a tail and they have had few runs.
+
+    The claim allows far more of a rare output at each step, so a leak in a tail may show sooner at one step.
+    """
+    fitted = far.events[scope]
+    is_in_a_tail = fitted.hits[0] < config.TAIL_SHARE * fitted.runs[0]
+    if (
+        far.steps == 1
+        or far.runs < config.RUNS_OF_A_LONG_TEST
+        or not (is_in_a_tail and config.is_on("nearer"))
+    ):
+        return None
+    near = search.true_neighbours(far)
+    if not near or far.runs < config.GROWTH_TO_LOOK_NEARER * max(near.runs, far.runs_when_looked_nearer):
+        return None
+    far.runs_when_looked_nearer = far.runs
+    search.candidates.run([near], config.LEVELS[1])
+    search.candidates.learn(near)
+    return near
 
 
 class _Bets:
@@ -197,6 +266,10 @@ class _Bets:
         self.won += gain
         candidate.winnings[scope] = candidate.winnings.get(scope, 0) + gain
         self._has_new_event = search.candidates.learn(candidate)
+
+    def interrupt(self) -> None:
+        """Another trial has been opened, so these bets need a new one."""
+        self._trial = None
 
     def _with_latest_event(self) -> Trial:
         """The trial goes on, unless the event's likelier side has changed or it has come to deserve more."""
@@ -232,7 +305,7 @@ def stake(search: Search, candidate: Candidate, scope: Scope) -> float:
     """The share of the wealth to put on a candidate: about the chance that it is the one to win.
 
     The odds are even for a bare suspect. They grow with its z-score and its winnings, and fall with every
-    candidate that has lost.
+    candidate that has lost and with the wealth, so that a long run of false suspects cannot drain it.
     """
     candidates = search.candidates
     if len(candidates.all) == 1:
@@ -241,5 +314,8 @@ def stake(search: Search, candidate: Candidate, scope: Scope) -> float:
     sureness = candidates.z_score(candidate, scope) - config.SUSPECT_Z_SCORE
     if candidate.runs <= config.LEVELS[2] and candidates.is_blatant(candidate, config.LEVELS[1]):
         sureness = max(sureness, config.LIKELY_Z_SCORE - config.SUSPECT_Z_SCORE)
-    share = float(expit(sureness + max(candidate.winnings.get(scope, 0), 0) - math.log1p(losers)))
-    return min(max(share, 1 - config.LARGEST_STAKE), config.LARGEST_STAKE)
+    sureness += max(candidate.winnings.get(scope, 0), 0) - math.log1p(losers)
+    share = float(
+        expit(sureness + config.CAUTION_AFTER_LOSSES * min(search.referee.bettors[scope].log_wealth, 0))
+    )
+    return min(max(share, config.LEAST_STAKE), config.LARGEST_STAKE)
