@@ -129,3 +129,9 @@ def test_a_failure_is_not_taken_for_another_form_after_few_runs():
     options = {"max_calls": 300, "alpha": 0.05, "stop_early": True, "seed": 0, "workers": 1}
     result = ea.run(raises_anything, ea.PureDP(0.1), BITS, **options)
     assert min(result.witness.runs) < 20 and "fails" in result.finding.fault
+
+
+def test_a_failure_is_named_where_the_search_has_hardly_any_runs():
+    pair = ea.Pairs([(np.ones(1), np.zeros(1))])
+    result = ea.run(raises_anything, ea.PureDP(0.3), pair, max_calls=40, alpha=0.05, seed=1, workers=1)
+    assert "fails" in result.finding.fault

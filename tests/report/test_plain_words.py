@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import epsaudit as ea
-from epsaudit.report import markdown
+from epsaudit.report import markdown, wording
 
 NAMES = [f"k{number}" for number in range(100)]
 BITS = ea.Records(ea.Integer(0, 1), "add_remove")
@@ -57,3 +57,37 @@ def test_a_part_that_claims_no_epsilon_has_its_own_strength():
     result = ea.run(release, claim, BITS, max_calls=8000, seed=0, workers=1)
     assert result.verdict == "not_violated"
     assert "times in “count”" in str(result) and "in “version”" in str(result)
+
+
+@pytest.mark.parametrize(("form", "name"), [("nested", "out['k40']['n']"), ("records", "name = 'k40'")])
+def test_a_row_is_called_by_its_label(form, name):
+    options = {"max_calls": 600, "seed": 0, "workers": 1, "floats": "ideal"}
+    result = ea.run(statistics(form, ["k40"]), ea.PureDP(1), ea.Pairs([(0, 1)]), **options)
+    assert name in result.witness.event_words
+
+
+def test_a_search_among_whole_numbers_gets_no_line_on_low_bits():
+    assert "Low bits" not in str(ea.run(lambda data: len(data), ea.PureDP(1), BITS, max_calls=500, seed=0))
+
+
+@pytest.mark.parametrize(
+    ("claim", "words"),
+    [
+        (ea.GaussianDP(2 / 3), "μ ≈ 0.6667 "),
+        (ea.ZCDP(0.1 + 0.2), "ρ = 0.3 "),
+        (ea.PureDP(1.00004), "ε = 1.00004"),
+        (ea.PureDP(1.0000004), "ε ≈ 1.000"),
+        (ea.ApproxDP(1, 1 / 3e6), "ε = 1, δ ≈ 3.333e-07"),
+        (ea.DPSGD(1.00004, 1 / 3, 10), "noise 1.00004, rate ≈ 0.3333 "),
+    ],
+)
+def test_a_computed_claim_is_rounded_and_says_so(claim, words):
+    assert words in str(claim)
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [(0.6689, "μ ≥ 0.668"), (0.66679, "μ ≥ 0.66679"), (0.666689, "μ ≥ 0.66668 (just above the claim)")],
+)
+def test_a_bound_never_looks_smaller_than_the_rounded_claim_that_it_refutes(value, words):
+    assert wording.bound(ea.GaussianDP(2 / 3), value, True) == words

@@ -212,11 +212,14 @@ class ResultBuilder:
         refitted = None if fresh else self._search.fitted_event(trial.pair, scope)
         pair, fitted = refitted or self._clearest_event(trial)
         neighbors, guard = self._referee.neighbors, self._referee.budget.sampler.guard
-        witness = witness_of(config, neighbors, scope, pair, trial.steps, fitted, fresh=fresh, guard=guard)
+        runs = self._search.runs(pair, scope)
+        witness = witness_of(
+            config, neighbors, scope, pair, trial.steps, fitted, fresh=fresh, guard=guard, runs=runs
+        )
         witness = replace(witness, part=self._referee.part)
         points = tradeoff_points(trial, swapped=pair.a is not trial.pair.a)
-        runs = self._search.runs(pair, scope)
-        finding = finding_of(config, scope, bound, witness, points, history, runs)
+        failures = 0 if refitted else sum(tally.failures for tally in trial.state.tallies)
+        finding = finding_of(config, scope, bound, witness, points, history, runs, failures)
         if guard.allows(None, finding.histogram, finding.fault):
             return finding
         return replace(finding, histogram=None, fault="", remedy="")

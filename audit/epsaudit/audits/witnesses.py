@@ -17,7 +17,7 @@ from epsaudit.report.event_words import event_words
 from epsaudit.report.row_names import with_row_names
 from epsaudit.search.learners.fitted import FittedEvent
 from epsaudit.search.learners.tails import cautious_rates
-from epsaudit.search.run_store import _has_low_bits as has_low_bits
+from epsaudit.search.run_store import has_low_bits
 
 # Each end of each side's interval, so that the four together hold 95% of the time.
 _ESTIMATE_LEVEL = 0.0125

@@ -17,6 +17,7 @@ from epsaudit.claims.base import (
     rounded_up,
     steps_to_reach,
 )
+from epsaudit.claims.figures import equation
 from epsaudit.errors import InputError, checked_number
 
 # e^300 is beyond any budget, and its square still fits in a double.
@@ -48,7 +49,7 @@ class ApproxDP(Claim):
             raise InputError("delta must be below 1: every mechanism meets a claim with delta = 1")
 
     def __str__(self) -> str:
-        return f"ε = {self.epsilon:g}, δ = {self.delta:g}" if self.delta else f"ε = {self.epsilon:g}"
+        return equation("ε", self.epsilon) + (f", {equation('δ', self.delta)}" if self.delta else "")
 
     @property
     def parameter(self) -> float:

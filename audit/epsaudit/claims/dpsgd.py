@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from epsaudit.arrays import Floats
 from epsaudit.claims.base import Claim, Constraint
+from epsaudit.claims.figures import equation, figure
 from epsaudit.claims.gaussian import GaussianDP
 from epsaudit.claims.subsampled_gaussian import epsilon_of_training
 from epsaudit.errors import InputError, checked_count, checked_number, checked_positive
@@ -72,8 +73,9 @@ class DPSGD(TrainingClaim):
 
     def __str__(self) -> str:
         return (
-            f"DP-SGD with noise {self.noise_multiplier:.4g}, rate {self.sample_rate:.4g} and {self.steps:,}"
-            f" step{'s' * (self.steps > 1)} (ε ≈ {self.epsilon:.3g} at δ = {self.delta:g})"
+            f"DP-SGD with noise {figure(self.noise_multiplier)}, rate {figure(self.sample_rate)} and "
+            f"{self.steps:,} step{'s' * (self.steps > 1)} "
+            f"(ε ≈ {self.epsilon:.3g} at {equation('δ', self.delta)})"
         )
 
     @property
@@ -107,7 +109,7 @@ class SampleRate(TrainingClaim):
         object.__setattr__(self, "rate", _checked_rate(self.rate))
 
     def __str__(self) -> str:
-        return f"Poisson samples at rate {self.rate:.4g}"
+        return f"Poisson samples at rate {figure(self.rate)}"
 
     @property
     def parameter(self) -> float:

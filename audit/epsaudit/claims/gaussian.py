@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from epsaudit.arrays import Floats
 from epsaudit.claims.base import ROUNDING, TELLING_LOSS, TINY, Claim, Constraint, rounded_up, steps_to_reach
+from epsaudit.claims.figures import equation
 from epsaudit.claims.lines import bet_on_tangents
 from epsaudit.errors import checked_number
 
@@ -37,7 +38,7 @@ class GaussianDP(Claim):
         object.__setattr__(self, "mu", checked_number("mu", self.mu, 0))
 
     def __str__(self) -> str:
-        return f"μ = {self.mu:g} (Gaussian DP)"
+        return f"{equation('μ', self.mu)} (Gaussian DP)"
 
     @property
     def parameter(self) -> float:

@@ -9,6 +9,7 @@ from scipy.special import logit
 from epsaudit.arrays import Floats
 from epsaudit.claims.base import Claim, Constraint, steps_to_reach
 from epsaudit.claims.divergence import LARGEST_ORDER, bet_on_cells, event_divergence, inside, largest_p
+from epsaudit.claims.figures import equation, figure
 from epsaudit.errors import InputError, checked_number
 
 # Nearer to 1, dividing by τ − 1 loses too many digits.
@@ -50,7 +51,7 @@ class RenyiDP(Claim):
             )
 
     def __str__(self) -> str:
-        return f"Rényi ε = {self.epsilon:g} at order {self.order:g}"
+        return f"Rényi {equation('ε', self.epsilon)} at order {figure(self.order)}"
 
     @property
     def parameter(self) -> float:
@@ -117,7 +118,7 @@ class ZCDP(Claim):
         object.__setattr__(self, "rho", checked_number("rho", self.rho, 0))
 
     def __str__(self) -> str:
-        return f"ρ = {self.rho:g} (zCDP)"
+        return f"{equation('ρ', self.rho)} (zCDP)"
 
     @property
     def parameter(self) -> float:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from epsaudit.claims.figures import equation
 from epsaudit.report import attacker, evidence, nist, parts, plots, record, strength, training, wording
 from epsaudit.report.blocks import Banner, Block, Cell, Document, Facts, Fold, Heading, Paragraph, Tiles
 from epsaudit.report.formatting import (
@@ -182,7 +183,7 @@ def _tiles(result: Result) -> Tiles:
     if result.claim.symbol == "excess":
         claim = "a trade-off curve"
     elif len(claim) > _TILE_WIDTH:
-        claim = f"{result.claim.symbol} = {result.claim.parameter:.4g}"
+        claim = equation(result.claim.symbol, result.claim.parameter)
     certified = f"Certified, {confidence(result.alpha)} confidence"
     return Tiles(
         [

@@ -4,6 +4,8 @@ import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import TypeVar
 
+from epsaudit.claims.figures import shown
+
 T = TypeVar("T")
 _DOUBLE_DIGITS = 17
 # Three digits tell figures apart, and more would suggest a precision that no audit has.
@@ -61,8 +63,8 @@ def rounded_down(value: float, beside: float = math.inf, *, digits: int = _DIGIT
     >>> rounded_down(1.7899), rounded_down(1.000049, beside=1)
     ('1.78', '1.00004')
     """
-    # Claims print with six digits, and the bound must look larger than that too.
-    rival = max(beside, float(f"{beside:g}"))
+    # A claim may be rounded in print. A bound above that figure must look larger than it too.
+    rival = max(beside, shown(beside)) if value > shown(beside) else beside
     while value > beside and digits < _DOUBLE_DIGITS and float(_rounded(value, digits, ROUND_FLOOR)) <= rival:
         digits += 1
     return _digits(_rounded(value, digits, ROUND_FLOOR))
@@ -112,8 +114,8 @@ def a_few(items: list[T]) -> list[T]:
 
 def listed(names: list[str], most: int) -> str:
     """Up to `most` names as in a sentence: "a, b and c", or "a, b and 3 more"."""
-    shown = names if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    kept = names if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(kept[:-1]), *kept[-1:]]))
 
 
 def sentence(text: str) -> str:

@@ -6,6 +6,7 @@ import math
 import re
 from typing import TYPE_CHECKING
 
+from epsaudit.claims.figures import equation, shown
 from epsaudit.report.formatting import (
     confidence,
     counted,
@@ -50,6 +51,7 @@ LONGEST_NAME, LONGEST_DESCRIPTION, _LONGEST_EVENT = 200, 400, 600
 _MOST_CULPRITS_NAMED = 3
 # A bound this close to its claim reads better as "ε > 1" than as "ε ≥ 1.000000001".
 _BARELY_ABOVE = 1 + 1e-6
+_CLAIM_DIGITS = 6
 # What one call is, for the audits that do not call the mechanism themselves.
 _CALLS = {"audit_training": "step", "audit_recorded": "output", "one_run": "run"}
 _STOPS = {
@@ -128,9 +130,12 @@ def reason(result: Result) -> str:
 
 def bound(claim: Claim, value: float, violated: bool) -> str:
     """A certified bound, such as "ε ≥ 1.93". A refuted claim is itself a strict bound."""
+    text = f"{claim.symbol} ≥ {rounded_down(value, claim.parameter)}"
     if violated and value <= claim.parameter * _BARELY_ABOVE:
-        return f"{claim.symbol} > {rounded_down(claim.parameter)}"
-    return f"{claim.symbol} ≥ {rounded_down(value, claim.parameter)}"
+        text = f"{claim.symbol} > {rounded_down(claim.parameter, digits=_CLAIM_DIGITS)}"
+    # The claim may have been rounded up past the bound.
+    is_hidden = violated and claim.parameter < value <= shown(claim.parameter)
+    return text + " (just above the claim)" * is_hidden
 
 
 def has_total(result: Result) -> bool:
@@ -161,7 +166,7 @@ def certified(result: Result) -> str:
     if is_curve_from_guesses(result) and result.verdict != "violated":
         return result_bound(result)
     delta = result.claim.reporting_delta
-    at_delta = f" at δ = {delta:g}" if delta else ""
+    at_delta = f" at {equation('δ', delta)}" if delta else ""
     text = result_bound(result)
     if result.claim.symbol == "ε":
         text += at_delta

@@ -33,7 +33,7 @@ def _block_ends() -> Iterator[int]:
 _BLOCKS = list(itertools.pairwise((0, *_block_ends())))
 
 
-def _has_low_bits(runs: Readings) -> bool:
+def has_low_bits(runs: Readings) -> bool:
     if any(source.aspect in LOW_BIT_ASPECTS for source in runs.blocks):
         return True
     blocks = [block for source, block in runs.blocks.items() if source.aspect not in LABEL_ASPECTS]
@@ -184,7 +184,7 @@ class RunStore:
         stock.shared += shared * count
         self._total_runs += count
         self.width = max(self.width, stock.runs.width)
-        self.has_low_bits = self.has_low_bits or any(map(_has_low_bits, parts))
+        self.has_low_bits = self.has_low_bits or any(map(has_low_bits, parts))
         self.unread |= stock.runs.unread
 
     def _make_room(self, needed: int) -> None:

@@ -93,13 +93,15 @@ def finding_of(
     points: tuple[TradeoffPoint, ...] = (),
     history: tuple[tuple[int, float], ...] = (),
     runs: tuple[Readings, Readings] | None = None,
+    failures: int = 0,
 ) -> Finding:
     """One scope's certified `bound`, with what its witness and trade-off `points` add to it.
 
-    `runs` are runs on the witness's D and D′, for the picture and the diagnosis.
+    `runs` are runs on the witness's D and D′, for the picture and the diagnosis. `failures` counts
+    the witness's own runs that failed.
     """
     violated = bound > config.claim.parameter
-    fault, remedy = diagnose(witness, runs) if violated and witness else ("", "")
+    fault, remedy = diagnose(witness, runs, failures) if violated and witness else ("", "")
     picture = histogram(witness.event, *runs) if witness and witness.event and runs else None
     by_delta = []
     for delta in sorted({*_DELTAS, config.claim.reporting_delta}):
