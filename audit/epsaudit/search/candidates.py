@@ -148,12 +148,12 @@ class Candidates:
         a, b = (self.store.runs(data).take(slice(runs)) for data in pair[:2])
         paired, typical = self.store.paired(pair.a, pair.b), None
         if runs == 1 or (not paired and runs <= config.LEVELS[2]):
-            # On few runs, pairs are ranked more fairly in one unit than each in its own estimate of the noise.
+            # On few runs, one unit ranks pairs more fairly than their own estimates of the noise.
             typical = self.store.runs(self._usual).take(slice(self._usual_runs))
         return separation(a, b, paired, typical)
 
     def refine_the_unit(self) -> None:
-        """Once the usual noise is better known, measure all pairs in it again, so that they stay comparable."""
+        """Once the usual noise is better known, measure all pairs in it again, to compare them."""
         if self._usual_runs < config.LEVELS[2] <= self.store.count(self._usual):
             self._usual_runs = config.LEVELS[2]
             for each in self.all.values():
@@ -248,6 +248,8 @@ class Candidates:
             ):
                 continue
             candidate.learned_from[scope], learned = held, True
+            if candidate.winnings.get(scope, 0) < 0:
+                candidate.winnings[scope] *= config.LOSS_KEPT
             fitted = learn(
                 a,
                 b,

@@ -303,6 +303,8 @@ SUSPECT_Z_SCORE, SUSPECTS_IN_A_ROUND = 1.0, 2
 PLAIN_Z_SCORE, Z_SCORE_COST_OF_COMPLEXITY = 4.0, 0.05
 # Each unit of log wealth that a pair has lost takes this much off its z-score.
 Z_SCORE_COST_OF_A_LOSS = 0.4
+# A loss was the old event's, so only this share of it is held against a pair that has learned a new one.
+LOSS_KEPT = 0.6
 # From this z-score a pair is more likely real than not.
 LIKELY_Z_SCORE = 2.0
 # A leader whose z-score is above this may be just over the claim.
@@ -452,3 +454,5 @@ RIVAL_SIZES, RIVAL_SIZES_OF_A_SUM, RUNS_FOR_RIVAL_CUTS = (0.45, 1.8), (0.35, 0.1
 OUTER_QUANTILES = (0.03, 0.12, 0.3, 0.5, 0.7, 0.88)
 # Counted events are discounted by this many standard errors, and each cell leans on so many pooled runs.
 SPEC_CAUTION, POOLED_RUNS_FOR_A_CELL = 0.5, 3
+# The squared discount grows by this much for each factor of e in the event's rivals. Pure luck would be 2.
+SPEC_CAUTION_FOR_RIVALS = 1.0

@@ -38,8 +38,12 @@ def playoff(search: Search) -> None:
     for number, size in enumerate(stages):
         field = list(dict.fromkeys([*field[:size], *_bit_leaks(search)[:1]]))
         candidates.run(field, _runs_within(search, field, search.calls_left / (len(stages) - number)))
+        leaks = _bit_leaks(search)[:1]
         for candidate in field:
-            candidates.learn(candidate, picking=True)
+            # Once one pair is known to leak in its low bits, the others need not be searched for that.
+            candidates.learn(
+                candidate, ["values"] if leaks and candidate not in leaks else None, picking=True
+            )
         search.scheduler.after_round()
         field = candidates.by_bound(field, "values", PICKING)
 

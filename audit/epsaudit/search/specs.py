@@ -88,7 +88,11 @@ def _counted(
     seen = np.array([np.bincount(cuts.searchsorted(side), minlength=len(cuts) + 1) for side in scores])
     inside = np.arange(len(cuts) + 1) > cuts.searchsorted(cut)
     is_perfect = fitted.hits == (fitted.runs[0], 0)
-    rates = fitted.rates(0 if is_perfect else math.sqrt(config.SPEC_CAUTION**2 + math.log(fitted.rivals) / 2))
+    rates = fitted.rates(
+        0
+        if is_perfect
+        else math.sqrt(config.SPEC_CAUTION**2 + config.SPEC_CAUTION_FOR_RIVALS * math.log(fitted.rivals))
+    )
     expected = np.empty(seen.shape)
     for cells, mass in ((inside, rates), (~inside, 1 - rates)):
         # Thin counts lean on both sides' together, so that luck is not taken for an edge.

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from epsaudit.arrays import Floats
+from epsaudit.arrays import Floats, merged
 from epsaudit.outputs.event import Event, Term
 from epsaudit.outputs.features import Feature
 from epsaudit.search import config
@@ -22,8 +21,10 @@ def labels(sample: Sample) -> Iterator[FittedEvent]:
         if feature.operation == "pattern" and _hardly_repeats(np.concatenate(scanned)):
             continue
         sides = sample.with_rest([Term(feature, "itself")], scanned)
+        if feature.operation == "bits" and not _recurs(np.concatenate(sides), config.LEAST_REPEATS):
+            continue
         values, x, y = _label_counts(*sides)
-        if not len(values) or (feature.operation == "bits" and (x + y).max() < config.LEAST_REPEATS):
+        if not len(values):
             continue
         # There are few types of output, and one of them is the plainest thing to name.
         is_kind = feature.places[0].aspect == "kind"
@@ -44,7 +45,7 @@ def repeated_values(sample: Sample) -> Iterator[FittedEvent]:
             continue
         # Sorting is slow, so only the few coordinates that move most are searched in the unscanned runs.
         sides = sample.values(row) if row in moving else [sample.a[row], sample.b[row]]
-        if not any((np.diff(np.sort(side)) == 0).any() for side in sides):
+        if not any(_recurs(side[np.isfinite(side)], 2) for side in sides):
             continue
         values, x, y = _label_counts(*sides)
         recurs = np.maximum(x, y) > 1
@@ -61,41 +62,57 @@ def residues(sample: Sample) -> Iterator[FittedEvent]:
         return
     row = _by_shift(sample)[0]
     sides = sample.values(row)
+    if any((np.abs(side - np.rint(side)) > 0).any() for side in sides):
+        return
     values, x, y = _label_counts(*sides)
     periods = range(2, min(config.LONGEST_PERIOD, len(values) // config.LEAST_REPEATS) + 1)
-    if not periods or not (np.abs(values) < 2**53).all() or (values != np.rint(values)).any():
+    if not periods or not (np.abs(values) < 2**53).all():
         return
-    middle = float(values[np.searchsorted(np.cumsum(x + y), (x + y).sum() / 2)])
-    runs = [len(side) for side in sides]
-    # The side that is likelier in the high tail comes first.
-    swapped = bool(x[values > middle].sum() / runs[0] < y[values > middle].sum() / runs[1])
-    (x, y), (n, m) = ((y, x), runs[::-1]) if swapped else ((x, y), runs)
-    modulo, found = Feature("modulo", sample.features[row].places, (0.0,)), []
-    for period in periods:
-        classes = values % period == np.arange(period)[:, None]
-        high, low = classes & (values > middle), classes & (values <= middle)
-        # A skew is slight, so each tail's class is chosen for how surely it breaks the claim.
-        up = int(_excess(sample, high @ x, high @ y, n, m).argmax())
-        down = int(_excess(sample, low @ y, low @ x, m, n).argmax())
-        feature = replace(modulo, numbers=(float(period),))
-        terms = [Term(sample.features[row], ">", middle, 4), Term(feature, "==", up, 2)]
-        # The first two terms make the event. The third gives the other tail's class a score of its own.
-        terms += [Term(feature, "==", down, 1, negated=True)] * (down != up)
-        event, hits = Event(tuple(terms), 5.5), np.array([high[up] @ x, high[up] @ y])
-        other_hits = np.array([low[down] @ y * n / m, low[down] @ x * m / n])
-        # Short periods are likelier. Symmetric noise is skewed in both tails, which doubles the evidence.
-        rivals = period * (period + 1)
-        found.append(FittedEvent(event, swapped, tuple(hits.tolist()), (n, m), rivals))
-        both = tuple(((hits + other_hits) / 2).tolist())
-        found.append(FittedEvent(event, swapped, both, (n, m), rivals * period, steadiness=2))
-        flipped = [Term(sample.features[row], "<", middle + 1, 4), Term(feature, "==", down, 2)]
-        flipped += [Term(feature, "==", up, 1, negated=True)] * (down != up)
-        hits_below = float(low[down] @ y), float(low[down] @ x)
-        found.append(FittedEvent(Event(tuple(flipped), 5.5), not swapped, hits_below, (m, n), rivals))
-    yield max(
-        found,
-        key=lambda each: float(_excess(sample, *each.counts)) - config.LUCK_OF_RIVALS * math.log(each.rivals),
+    counts, runs = np.stack([x, y]), (len(sides[0]), len(sides[1]))
+
+    def sureness(fitted: FittedEvent) -> float:
+        x, y, n, m = fitted.counts
+        excess = _excess(sample, np.array(x), np.array(y), n, m)
+        return float(excess) - config.LUCK_OF_RIVALS * math.log(fitted.rivals)
+
+    found = (each for period in periods for each in _skews(sample, row, period, values, counts, runs))
+    yield max(found, key=sureness)
+
+
+def _skews(
+    sample: Sample, row: int, period: int, values: Floats, counts: Floats, runs: tuple[int, int]
+) -> Iterator[FittedEvent]:
+    """The residue class that most surely breaks the claim: in the high tail, in the low one, and in both."""
+    pooled = counts.sum(axis=0)
+    middle = float(values[np.searchsorted(np.cumsum(pooled), pooled.sum() / 2)])
+    is_high = values > middle
+    # From here on, the first side is the one that is likelier in the high tail.
+    swapped = bool(np.diff(counts @ is_high / runs)[0] > 0)
+    (x, y), (n, m) = (counts[::-1], runs[::-1]) if swapped else (counts, runs)
+    classes = values % period == np.arange(period)[:, None]
+    high, low = classes & is_high, classes & ~is_high
+    up = int(_excess(sample, high @ x, high @ y, n, m).argmax())
+    down = int(_excess(sample, low @ y, low @ x, m, n).argmax())
+    value = sample.features[row]
+    modulo = Feature("modulo", value.places, (float(period),))
+
+    def event(tail: Term, own: int, other: int) -> Event:
+        # The first two terms make the event. The third sets the other tail's class apart, for the bets.
+        apart = [Term(modulo, "==", other, 1, negated=True)] * (own != other)
+        return Event((tail, Term(modulo, "==", own, 2), *apart), 5.5)
+
+    above, below = (
+        event(Term(value, ">", middle, 4), up, down),
+        event(Term(value, "<", middle + 1, 4), down, up),
     )
+    (p, q), (r, s) = (float(high[up] @ x), float(high[up] @ y)), (float(low[down] @ y), float(low[down] @ x))
+    # Short periods are likelier.
+    rivals = period * (period + 1)
+    yield FittedEvent(above, swapped, (p, q), (n, m), rivals)
+    yield FittedEvent(below, not swapped, (r, s), (m, n), rivals)
+    # Symmetric noise is skewed alike in both tails, which doubles the evidence.
+    both = (p + r * n / m) / 2, (q + s * m / n) / 2
+    yield FittedEvent(above, swapped, both, (n, m), rivals * period, steadiness=2)
 
 
 def _by_shift(sample: Sample) -> list[int]:
@@ -151,6 +168,11 @@ def _fitted(
     )
 
 
+def _recurs(values: Floats, times: int) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[times - 1 :] == ordered[: 1 - times]).any())
+
+
 def _hardly_repeats(values: Floats) -> bool:
     some = values[:: 1 + len(values) // config.SCANNED_RUNS]
     return len(some) > config.RUNS_FOR_A_FITTED_SCORE and len(np.unique(some)) > config.DISTINCT_SHARE * len(
@@ -160,12 +182,12 @@ def _hardly_repeats(values: Floats) -> bool:
 
 def _label_counts(a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
     """The distinct values, and how often each side has them."""
-    sides = [np.unique(side[~np.isnan(side)], return_counts=True) for side in (a, b)]
-    values = np.union1d(sides[0][0], sides[1][0])
-    counts = np.zeros((2, len(values)))
-    for row, (own, times) in zip(counts, sides, strict=True):
-        row[values.searchsorted(own)] = times
-    return values, counts[0], counts[1]
+    a, b = (np.sort(side[~np.isnan(side)]) for side in (a, b))
+    both = merged(a, b)
+    is_last = np.append(both[1:] != both[:-1], True)[: len(both)]
+    values = both[is_last]
+    x = np.diff(a.searchsorted(values, "right"), prepend=0.0)
+    return values, x, np.diff(is_last.nonzero()[0], prepend=-1.0) - x
 
 
 def _label_weights(a: Floats, b: Floats) -> dict[float, float]:

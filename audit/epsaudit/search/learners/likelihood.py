@@ -22,9 +22,8 @@ _LAPLACE_OR_NORMAL = (np.sqrt(1 / 2) + np.sqrt(2 / np.pi)) / 2
 
 def likelihood_ratio(sample: Sample) -> Iterator[FittedEvent]:
     """The coordinate that moves most, and the sum of all coordinates' log likelihood ratios."""
-    rows = [
-        r for r in sample.coordinates if np.isfinite(sample.a[r]).all() and np.isfinite(sample.b[r]).all()
-    ]
+    is_finite = np.isfinite(sample.a).all(axis=1) & np.isfinite(sample.b).all(axis=1)
+    rows = [row for row in sample.coordinates if is_finite[row]]
     if sample.bits or not rows or sample.runs < 2:
         return
     a, b, judged = sample.a[rows], sample.b[rows], ALL

@@ -129,7 +129,7 @@ class Leaders(Pass):
             self._near = tested if leader is self._near else self._near
 
     def _weights(self, family: list[Candidate]) -> dict[Candidate, float]:
-        """One pair at the claim speaks for its family, since a skew or a tail is slow to show on the other."""
+        """One pair at the claim speaks for its family, as a skew or a tail is slow to show on the other."""
         z_scores = {each: self.candidates.z_score(each, "values") for each in family}
         within, at_the_claim, likely = config.LEADER_WEIGHTS
         least = at_the_claim if max(z_scores.values()) > config.AT_THE_CLAIM else within
@@ -197,8 +197,8 @@ class Leaders(Pass):
 def sequential_test(search: Search, candidate: Candidate, scope: Scope, calls: float) -> Candidate:
     """Bet on a candidate for `calls` calls, and for longer while it should soon win.
 
-    Its event is learned again whenever its runs have grown enough. Return the candidate that was tested, which
-    may be a simpler one.
+    Its event is learned again whenever its runs have grown enough. Return the candidate that was tested,
+    which may be a simpler one.
     """
     referee, candidates = search.referee, search.candidates
     if scope == "values" and not candidate.is_shrunk and config.is_on("shrink"):
