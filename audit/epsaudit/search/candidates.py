@@ -154,13 +154,18 @@ class Candidates:
 
     def refine_the_unit(self) -> None:
         """Once the usual noise is better known, measure all pairs in it again, to compare them."""
-        if self._usual_runs < config.LEVELS[2] <= self.store.count(self._usual):
-            self._usual_runs = config.LEVELS[2]
-            for each in self.all.values():
-                kept = each.discords.keys() | set(config.LEVELS[3:])
-                each.separations = {runs: value for runs, value in each.separations.items() if runs in kept}
-                if each.amplified_pair:
-                    self.amplify(each, each.amplified_pair)
+        # With shared seeds only single runs are measured in it, and those rank little for long.
+        most = config.LEVELS[2] if self.store.budget.sampler.takes_rng else config.MOST_RUNS_FOR_THE_UNIT
+        held = min(self.store.count(self._usual), most)
+        runs = max((level for level in config.LEVELS if level <= held), default=0)
+        if runs <= self._usual_runs:
+            return
+        self._usual_runs = runs
+        for each in self.all.values():
+            kept = {*each.discords, *config.LEVELS[3:]}
+            each.separations = {level: value for level, value in each.separations.items() if level in kept}
+            if each.amplified_pair:
+                self.amplify(each, each.amplified_pair)
 
     def amplify(self, candidate: Candidate, far: Pair) -> None:
         """Measure a candidate by one run on each side of its change made many times over."""

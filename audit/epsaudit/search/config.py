@@ -69,7 +69,7 @@ SHARES = {
     "large_data": (0.0, 0.0),
     "copies": (0.0, 0.0),
     "blatant": (0.0, 0.0),
-    "race": (0.8, 0.3),
+    "race": (0.8, 0.22),
     "low_bits": (0.25, 0.08),
     "suspects": (0.0, 0.0),
     "leaders": (0.05, 0.3),
@@ -186,6 +186,8 @@ DUPLICATE_TOLERANCE = 1e-5
 WEIGHT_OF_DISCORD = 0.1
 # With fewer coordinates, one run cannot show that shared seeds failed to line up.
 COORDINATES_TO_SEE_SCRAMBLING = 16
+# The usual noise is estimated from up to so many runs, which give each coordinate's to about a tenth.
+MOST_RUNS_FOR_THE_UNIT = 128
 # Separation is meant to be cheap, and is sharp enough by then.
 MOST_RUNS_FOR_SEPARATION, NUMBERS_FOR_SEPARATION = 3072, 200_000
 
@@ -323,7 +325,7 @@ WINNING, LOST = 0.7, -2.0
 WORTHWHILE_TEST = 3.5
 # Even a promising test ends after this many times the calls before it, and so many more, to let the search go
 # on.
-LONGEST_TEST, SHORTEST_LONG_TEST = 1, 100
+LONGEST_TEST, SHORTEST_LONG_TEST = 2, 200
 # A far pair's test drags on from so many runs a side, and is in a tail if its event is rarer than this. Its
 # true neighbours then get a turn whenever it has had this many times their runs.
 RUNS_OF_A_LONG_TEST, TAIL_SHARE, GROWTH_TO_LOOK_NEARER = 1000, 0.1, 2
