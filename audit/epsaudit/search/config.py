@@ -30,6 +30,7 @@ def switched_off(*names: str) -> Iterator[None]:
 HEURISTICS = (
     "duplicates",
     "extremes",
+    "faint_cliffs",
     "forecast",
     "incumbent",
     "nearer",
@@ -79,6 +80,8 @@ SHARES = {
 PLAYOFF_SHARE, PLAYOFF_FIELDS = 0.35, (6, 2)
 # A short playoff has one pair more than the last stage for each so many of its calls.
 CALLS_FOR_A_PLAYOFF_PLACE = 600
+# If the leader's event never happens on one side, the playoff also tries a route this many times shorter.
+SHORTER_ROUTE = 3
 # A mechanism that has only raised for so many calls is given up on.
 CALLS_WITHOUT_AN_OUTPUT = 1500
 # An earlier witness is bet on for this share of the budget at most, and for a few times the runs that it
@@ -135,8 +138,11 @@ AMPLIFICATION, MOST_AMPLIFICATION = 32, 4000
 LEAST_AMPLIFICATION = 8
 # A route is begun only with enough calls in hand to look at its ends.
 CALLS_TO_START_A_ROUTE = 4
-# A route is halved with 1, 3 or 8 runs at each point. Fainter jumps than those show are left to the race.
+# A route is halved with 1, 3 or 8 runs at each point.
 LEVELS_FOR_A_ROUTE = 3
+# Once all routes are done, those on small data are halved again with so many runs at each point, for as long
+# as one half holds this share of the whole separation.
+RUNS_FOR_A_FAINT_CLIFF, SHARE_OF_A_JUMP = 32, 0.55
 # Two halves whose separations agree this closely hold a straight line, and no jump.
 EVEN_TREND = 1e-3
 # A straight line is followed further only if it is this much steeper than any known pair.

@@ -45,7 +45,10 @@ def playoff(search: Search) -> None:
                 candidate, ["values"] if leaks and candidate not in leaks else None, picking=True
             )
         search.scheduler.after_round()
-        field = candidates.by_bound(field, "values", PICKING)
+        # A pair whose event is too rare to be sure of yet may be far the best, so it keeps a place.
+        field = list(
+            dict.fromkeys(in_turns(*(candidates.by_bound(field, "values", c) for c in (PICKING, HOPING))))
+        )
 
 
 def _playoff_field(search: Search) -> list[Candidate]:
@@ -58,7 +61,10 @@ def _playoff_field(search: Search) -> list[Candidate]:
     first = [*far, *moving] if is_unproven else []
     if proven and not proven[0].events["values"].hits[1] and proven[0].steps > 1:
         # An event that one side never gives may show on a shorter route too, and then counts for more.
-        first += [proven[0], candidates.of(stretch(proven[0].pair, math.ceil(proven[0].steps / 3)))]
+        first += [
+            proven[0],
+            candidates.of(stretch(proven[0].pair, math.ceil(proven[0].steps / config.SHORTER_ROUTE))),
+        ]
     hopeful = candidates.by_bound(proven[: 2 * config.PLAYOFF_FIELDS[0]], "values", HOPING)
     underrated = [each for each in proven if each.steps == proven[0].steps and 2 * each.runs < proven[0].runs]
     underrated.sort(key=lambda each: each.place)

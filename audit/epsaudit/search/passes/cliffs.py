@@ -4,6 +4,7 @@ This finds overflows, thresholds and crashes that need thousands of records.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -23,7 +24,9 @@ class Cliffs(Pass):
     def __init__(self, search: Search) -> None:
         super().__init__(search)
         self._pairs = search.generator.distant(search.rng)
+        # Routes whose ends give the same kind of output: those not yet halved, and those halved once.
         self._waiting: list[Pair] = []
+        self._halved: list[Pair] = []
 
     def run(self, calls: float) -> None:
         search, end = self.search, self.search.calls + calls
@@ -35,13 +38,34 @@ class Cliffs(Pass):
                 else:
                     _bisect_by_kind(search, pair)
             elif self._waiting:
-                _bisect(search, self._waiting.pop(0))
+                _bisect(search, pair := self._waiting.pop(0))
+                is_cheap = max(map(np.size, pair[:2])) <= search.ordinary_size
+                self._halved += [pair] * (is_cheap and config.is_on("faint_cliffs"))
+            elif self._halved and end - search.calls >= 2 * config.RUNS_FOR_A_FAINT_CLIFF:
+                _bisect_with_many_runs(search, self._halved.pop(0))
             else:
                 break
 
 
+def _halve(search: Search, pair: Pair, choose: Callable[[Pair, Pair, int, int], bool | None]) -> None:
+    """Follow a route down to one step, and enter that step in the race.
+
+    `choose` is given the two halves and their steps. It says whether to follow the first, or None to give up.
+    """
+    route = search.store.neighbors.route(pair.a, pair.b)
+    low, high = 0, len(route) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        halves = Pair(route[low], route[middle]), Pair(route[middle], route[high])
+        if search.calls_left <= 0 or (is_first := choose(*halves, middle - low, high - middle)) is None:
+            return
+        low, high = (low, middle) if is_first else (middle, high)
+    _enter(search, Pair(route[low], route[high], pair.private))
+
+
 def _kind(search: Search, data: Data) -> tuple[float, bool]:
     """The type of a dataset's first output, and whether that output is finite, if it is numeric."""
+    search.store.fill([data], 1)
     run = search.store.runs(data).take(slice(1))
     numbers = (run.block(Source("out", aspect), 0) for aspect in ("number", "numbers"))
     return float(run.block(Source("out", "kind")).sum()), all(np.isfinite(block).all() for block in numbers)
@@ -49,13 +73,23 @@ def _kind(search: Search, data: Data) -> tuple[float, bool]:
 
 def _bisect_by_kind(search: Search, pair: Pair) -> None:
     """Find a step at which the kind of output changes. Numbers, as in an error's text, would only mislead."""
-    route, kind = search.store.neighbors.route(pair.a, pair.b), _kind(search, pair.a)
-    low, high = 0, len(route) - 1
-    while high - low > 1:
-        middle = (low + high) // 2
-        search.store.fill([route[middle]], 1)
-        low, high = (middle, high) if _kind(search, route[middle]) == kind else (low, middle)
-    _enter(search, Pair(route[low], route[high], pair.private))
+    kind = _kind(search, pair.a)
+    _halve(search, pair, lambda first, *_: _kind(search, first.b) != kind)
+
+
+def _bisect_with_many_runs(search: Search, pair: Pair) -> None:
+    """Find a jump that is no larger than the noise, as between two ways of choosing among a few options."""
+
+    def gap(stretch: Pair) -> float:
+        search.store.fill(stretch[:2], config.RUNS_FOR_A_FAINT_CLIFF)
+        return search.candidates.pair_separation(stretch, config.RUNS_FOR_A_FAINT_CLIFF)
+
+    def choose(first: Pair, second: Pair, *_: int) -> bool | None:
+        gaps = gap(first), gap(second)
+        return gaps[0] >= gaps[1] if max(gaps) > config.SHARE_OF_A_JUMP * whole else None
+
+    if 0 < (whole := gap(pair)) < config.BLATANT_SEPARATION:
+        _halve(search, pair, choose)
 
 
 def _enter(search: Search, pair: Pair) -> None:
@@ -103,8 +137,7 @@ class LargeData(Pass):
 
 def _bisect(search: Search, pair: Pair) -> None:
     """Follow the half that moves the output more, and enter its last step in the race."""
-    route = search.store.neighbors.route(pair.a, pair.b)
-    low, high, ladder = 0, len(route) - 1, list(config.LEVELS[: config.LEVELS_FOR_A_ROUTE])
+    ladder = list(config.LEVELS[: config.LEVELS_FOR_A_ROUTE])
 
     def gaps(*stretches: Pair) -> list[float]:
         """Separations, on the fewest runs that show one clearly."""
@@ -115,24 +148,19 @@ def _bisect(search: Search, pair: Pair) -> None:
                 return found
             ladder.pop(0)
 
+    def choose(first: Pair, second: Pair, first_steps: int, second_steps: int) -> bool | None:
+        one, other = gaps(first, second)
+        is_even = math.isclose(one / first_steps, other / second_steps, rel_tol=config.EVEN_TREND)
+        is_trend = is_even and one < config.LARGEST_SEPARATION and _is_ordinary(search, one / first_steps)
+        return None if is_trend or not max(one, other) else one >= other
+
     search.store.fill(pair[:2], 1)
     if search.store.paired(pair.a, pair.b) and not search.candidates.pair_separation(pair, 1):
         ladder.pop()  # The same seed gave the same output, so a difference is unlikely to be worth many runs.
-    if not (whole := max(gaps(pair))):
-        return
-    if whole > config.CLEAR_SEPARATION:
+    if (whole := max(gaps(pair))) > config.CLEAR_SEPARATION:
         search.moving_routes.append((whole, pair))
-    while high - low > 1 and search.calls_left > 0:
-        middle = (low + high) // 2
-        first, second = gaps(Pair(route[low], route[middle]), Pair(route[middle], route[high]))
-        is_even = math.isclose(first / (middle - low), second / (high - middle), rel_tol=config.EVEN_TREND)
-        if not max(first, second) or (
-            is_even and first < config.LARGEST_SEPARATION and _is_ordinary(search, first / (middle - low))
-        ):
-            return
-        low, high = (low, middle) if first >= second else (middle, high)
-    if high - low == 1:
-        _enter(search, Pair(route[low], route[high], pair.private))
+    if whole:
+        _halve(search, pair, choose)
 
 
 def _is_ordinary(search: Search, separation: float) -> bool:
