@@ -77,7 +77,7 @@ SHARES = {
 }
 # The share of the search that is kept for telling its best pairs apart, and how many of them start and
 # finish.
-PLAYOFF_SHARE, PLAYOFF_FIELDS = 0.35, (6, 2)
+PLAYOFF_SHARE, PLAYOFF_FIELDS = 0.5, (6, 2)
 # A short playoff has one pair more than the last stage for each so many of its calls.
 CALLS_FOR_A_PLAYOFF_PLACE = 600
 # If the leader's event never happens on one side, the playoff also tries a route this many times shorter.
@@ -195,7 +195,7 @@ COORDINATES_TO_SEE_SCRAMBLING = 16
 # The usual noise is estimated from up to so many runs, which give each coordinate's to about a tenth.
 MOST_RUNS_FOR_THE_UNIT = 128
 # Separation is meant to be cheap, and is sharp enough by then.
-MOST_RUNS_FOR_SEPARATION, NUMBERS_FOR_SEPARATION = 3072, 200_000
+MOST_RUNS_FOR_SEPARATION, NUMBERS_FOR_SEPARATION = 1024, 200_000
 
 # --- Copied rows
 
@@ -218,7 +218,7 @@ LEVELS = (1, 3, 8, 32, 128, 384, 1024, 3072, 8192, 24_576, 65_536, 196_608, 524_
 SMALLEST_SPLIT_LEVEL, FINELY_SPLIT_LEVEL = 8, 384
 # Each level gets this many times the calls of the one below, as the lowest are mostly served by the
 # proposals.
-LEVEL_SHARE_GROWTH = 1.4
+LEVEL_SHARE_GROWTH = (2.2, 1.4)
 # The order in which the race's rankings choose. A verdict mostly comes from a simple pair that moves the
 # output far. The highest bound often lies in a tail, which only events see, and a few changes away from a
 # planned pair.
@@ -242,7 +242,7 @@ CALLS_FOR_THE_TOP_LEVEL = 3
 # A pair goes up a level if that costs no more than this many times the calls in hand.
 LEVEL_OVERSPEND = 2
 # At most so many pairs reach a level in a round. In large rounds that leaves most calls to the top levels.
-MOST_PROMOTED = 20
+MOST_PROMOTED = (8, 20)
 # A pair that has repeated another's outputs for so many runs gets no more.
 RUNS_OF_A_DUPLICATE = 128
 # Learning takes milliseconds. It is skipped for very few runs, and for those that are a tiny part of the
@@ -402,7 +402,7 @@ WIDTH_OF_A_TABLE = 6
 # Every feature is tried on so many runs a side. Further runs only judge the few best scores.
 SCANNED_RUNS = 4000
 # The final pick scans as many runs as hold so many numbers, up to a limit, which takes about 50 ms.
-THOROUGH_NUMBERS, THOROUGH_RUNS = 500_000, 60_000
+THOROUGH_NUMBERS, THOROUGH_RUNS = 500_000, 16_000
 # Each tail that is tried is this many times the last: for the chosen score, and for a further condition.
 FINE_TAIL_GROWTH, COARSE_TAIL_GROWTH = 1.3, 3.0
 # With hardly any hits on one side and plenty on the other, the cut moves out until this share of those is

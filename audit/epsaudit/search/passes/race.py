@@ -29,17 +29,13 @@ class Race(Pass):
 
     def run(self, calls: float) -> None:
         search = self.search
-        end = search.calls + calls
+        end, growth = search.calls + calls, config.LEVEL_SHARE_GROWTH[search.stop_early]
         most = max(min(calls / config.CALLS_FOR_THE_TOP_LEVEL, search.store.capacity), config.LEVELS[1])
         steps = [(below, level) for below, level in itertools.pairwise(config.LEVELS) if level <= most]
         for number, (below, level) in enumerate(steps):
             # What one level leaves unspent goes to those above it.
-            chosen = self._chosen(
-                below,
-                level,
-                (end - search.calls)
-                / sum(config.LEVEL_SHARE_GROWTH**above for above in range(len(steps) - number)),
-            )
+            shares = sum(growth**above for above in range(len(steps) - number))
+            chosen = self._chosen(below, level, (end - search.calls) / shares)
             self.candidates.run(chosen, level)
             search.top_level = max(search.top_level, level * bool(chosen))
             if level >= max(config.LEAST_RUNS_TO_LEARN, calls / config.CALLS_WORTH_LEARNING_FROM):
@@ -63,7 +59,7 @@ class Race(Pass):
             waiting = [each for each in waiting if each not in self.search.under_test]
         rankings = [ranking for ranking in self._rankings(waiting, below) if ranking]
         chosen: dict[Candidate, None] = {}
-        most = min(config.MOST_PROMOTED, self.search.store.room_for(level), len(set().union(*rankings)))
+        most = min(config.MOST_PROMOTED[self.search.stop_early], self.search.store.room_for(level), len(set().union(*rankings)))
         while len(chosen) < most and calls > 0:
             ranking = rankings[self._turns[level] % len(rankings)]
             if candidate := next((each for each in ranking if each not in chosen), None):
