@@ -320,7 +320,7 @@ AT_THE_CLAIM = -1.0
 # A leader is well within the claim if its z-score is below this, on at least so many runs a side.
 WITHIN_THE_CLAIM, RUNS_TO_JUDGE_A_LEADER = -2.0, 32
 # How many times their share the leaders get: well within the claim, at it, and as suspects.
-LEADER_WEIGHTS = (0.6, 3.0, 8.0)
+LEADER_WEIGHTS = (1.0, 3.0, 8.0)
 # Until then there are too few calls to share among several leaders.
 CALLS_BEFORE_SEVERAL_LEADERS = 100
 # A test goes on while its log wealth is above the first of these, and ends when it falls below the second.
@@ -334,7 +334,7 @@ WORTHWHILE_TEST = 3.5
 LONGEST_TEST, SHORTEST_LONG_TEST = 2, 200
 # A far pair's test drags on from so many runs a side, and is in a tail if its event is rarer than this. Its
 # true neighbours then get a turn whenever it has had this many times their runs.
-RUNS_OF_A_LONG_TEST, TAIL_SHARE, GROWTH_TO_LOOK_NEARER = 1000, 0.1, 2
+RUNS_OF_A_LONG_TEST, TAIL_SHARE, GROWTH_TO_LOOK_NEARER = 500, 0.1, 2
 # A batch is this share of the pair's runs so far. With `stop_early`, half a batch is wasted on average.
 BATCH_SHARE, LEAST_BATCH = (1.0, 0.1), 4
 # No test gets all of the wealth, or a single loss would end the audit's chances.

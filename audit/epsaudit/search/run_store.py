@@ -42,6 +42,10 @@ def has_low_bits(runs: Readings) -> bool:
     return bool(has_fractions or (np.signbit(numbers) & (numbers == 0)).any())
 
 
+def _capacity(width: int) -> int:
+    return max(config.LEAST_RUNS_KEPT, config.NUMBERS_KEPT_FOR_A_DATASET // max(width, 1))
+
+
 @dataclass
 class _Stock:
     """The first `shared` runs had the seeds that all datasets share. `order` says when each was made."""
@@ -52,6 +56,10 @@ class _Stock:
     seconds_per_call: float = 0.0
     # How many runs it had when it was last checked for clocks.
     checked: int = 0
+
+    @property
+    def numbers(self) -> int:
+        return self.runs.runs * self.runs.width
 
 
 class RunStore:
@@ -74,12 +82,12 @@ class RunStore:
         self.width = 1
         # The longest unused come first.
         self._stocks: dict[Hashable, _Stock] = {}
-        self._total_runs = 0
+        self._numbers_kept = 0
 
     @property
     def capacity(self) -> int:
-        """The most runs kept for one dataset."""
-        return max(config.LEAST_RUNS_KEPT, config.NUMBERS_KEPT_FOR_A_DATASET // self.width)
+        """The most runs kept for a dataset whose output is as wide as any."""
+        return _capacity(self.width)
 
     def room_for(self, runs: int) -> int:
         """How many pairs with so many runs a side surely fit in memory together."""
@@ -117,7 +125,10 @@ class RunStore:
     def add(self, data: Data, runs: Readings) -> None:
         """Keep runs that the referee is done with."""
         stock = self._stock(data)
-        self._keep(stock, [runs.take(slice(max(self.capacity - stock.runs.runs, 0)))], shared=False)
+        # Its own width counts, or one dataset with a huge output would starve all the others.
+        room = _capacity(max(stock.runs.width, runs.width)) - stock.runs.runs
+        self._keep(stock, [runs.take(slice(max(room, 0)))], shared=False)
+        self._make_room(2)
 
     def seconds_per_call(self, data: Data) -> float:
         """What a call on a large dataset took; 0 for a small one."""
@@ -174,7 +185,7 @@ class RunStore:
 
     def _keep(self, stock: _Stock, parts: list[Readings], *, shared: bool) -> None:
         held, count = stock.runs.runs, sum(part.runs for part in parts)
-        at = stock.shared if shared else held
+        at, numbers = stock.shared if shared else held, stock.numbers
         new = np.arange(held, held + count, dtype=stock.order.dtype)
         stock.order = np.concatenate([stock.order[:at], new, stock.order[at:]])
         if at == held:
@@ -182,12 +193,12 @@ class RunStore:
         else:
             stock.runs = joined([stock.runs.take(slice(at)), *parts, stock.runs.take(slice(at, None))])
         stock.shared += shared * count
-        self._total_runs += count
+        self._numbers_kept += stock.numbers - numbers
         self.width = max(self.width, stock.runs.width)
         self.has_low_bits = self.has_low_bits or any(map(has_low_bits, parts))
         self.unread |= stock.runs.unread
 
     def _make_room(self, needed: int) -> None:
         """Forget the longest unused datasets, but never the `needed` latest."""
-        while self._total_runs * self.width > config.NUMBERS_KEPT and len(self._stocks) > needed:
-            self._total_runs -= self._stocks.pop(next(iter(self._stocks))).runs.runs
+        while self._numbers_kept > config.NUMBERS_KEPT and len(self._stocks) > needed:
+            self._numbers_kept -= self._stocks.pop(next(iter(self._stocks))).numbers

@@ -47,8 +47,8 @@ class Cliffs(Pass):
                 break
 
 
-def _halve(search: Search, pair: Pair, choose: Callable[[Pair, Pair, int, int], bool | None]) -> None:
-    """Follow a route down to one step, and enter that step in the race.
+def _halve(search: Search, pair: Pair, choose: Callable[[Pair, Pair, int, int], bool | None]) -> Pair | None:
+    """Follow a route down to one step.
 
     `choose` is given the two halves and their steps. It says whether to follow the first, or None to give up.
     """
@@ -58,9 +58,9 @@ def _halve(search: Search, pair: Pair, choose: Callable[[Pair, Pair, int, int], 
         middle = (low + high) // 2
         halves = Pair(route[low], route[middle]), Pair(route[middle], route[high])
         if search.calls_left <= 0 or (is_first := choose(*halves, middle - low, high - middle)) is None:
-            return
+            return None
         low, high = (low, middle) if is_first else (middle, high)
-    _enter(search, Pair(route[low], route[high], pair.private))
+    return Pair(route[low], route[high], pair.private)
 
 
 def _kind(search: Search, data: Data) -> tuple[float, bool]:
@@ -74,7 +74,7 @@ def _kind(search: Search, data: Data) -> tuple[float, bool]:
 def _bisect_by_kind(search: Search, pair: Pair) -> None:
     """Find a step at which the kind of output changes. Numbers, as in an error's text, would only mislead."""
     kind = _kind(search, pair.a)
-    _halve(search, pair, lambda first, *_: _kind(search, first.b) != kind)
+    _enter(search, _halve(search, pair, lambda first, *_: _kind(search, first.b) != kind))
 
 
 def _bisect_with_many_runs(search: Search, pair: Pair) -> None:
@@ -88,11 +88,13 @@ def _bisect_with_many_runs(search: Search, pair: Pair) -> None:
         gaps = gap(first), gap(second)
         return gaps[0] >= gaps[1] if max(gaps) > config.SHARE_OF_A_JUMP * whole else None
 
-    if 0 < (whole := gap(pair)) < config.BLATANT_SEPARATION:
-        _halve(search, pair, choose)
+    is_faint = 0 < (whole := gap(pair)) < config.BLATANT_SEPARATION
+    if is_faint and (step := search.candidates.of(_halve(search, pair, choose))):
+        search.candidates.run([step], config.RUNS_FOR_A_FAINT_CLIFF)
+        search.candidates.learn(step)
 
 
-def _enter(search: Search, pair: Pair) -> None:
+def _enter(search: Search, pair: Pair | None) -> None:
     search.candidates.run(list(search.new([pair], 1)), config.LEVELS[1])
 
 
@@ -160,7 +162,7 @@ def _bisect(search: Search, pair: Pair) -> None:
     if (whole := max(gaps(pair))) > config.CLEAR_SEPARATION:
         search.moving_routes.append((whole, pair))
     if whole:
-        _halve(search, pair, choose)
+        _enter(search, _halve(search, pair, choose))
 
 
 def _is_ordinary(search: Search, separation: float) -> bool:

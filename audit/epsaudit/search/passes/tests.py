@@ -176,8 +176,11 @@ class Leaders(Pass):
         return self._near
 
     def _is_within(self, leader: Candidate) -> bool:
+        """Whether a pair seems well within the claim, but for an event that any pair could have by luck."""
         fitted = leader.events.get("values")
-        return not fitted or fitted.excess(self.candidates.claim, leader.steps) < config.WITHIN_THE_CLAIM
+        if not fitted or fitted.may_be_luck:
+            return True
+        return fitted.excess(self.candidates.claim, leader.steps) < config.WITHIN_THE_CLAIM
 
     def _overtaking(self, leader: Candidate) -> list[Candidate]:
         """The pair with the best event and its true neighbours, once the leader is well within the claim.
@@ -188,7 +191,7 @@ class Leaders(Pass):
         is_known = leader.runs >= config.RUNS_TO_JUDGE_A_LEADER
         if not (config.is_on("overtaking") and is_known and self._is_within(leader)):
             return []
-        best = next(iter(candidates.best("values")), None)
+        best = next((each for each in candidates.best("values") if not each.events["values"].may_be_luck), None)
         if not best or candidates.predicted_bound(best, "values") <= config.NOTHING:
             return []
         return list(filter(None, [best, self.search.true_neighbours(best)]))
@@ -238,7 +241,7 @@ def _overdue_neighbours(search: Search, far: Candidate, scope: Scope) -> Candida
         or not (is_in_a_tail and config.is_on("nearer"))
     ):
         return None
-    near = search.true_neighbours(far)
+    near = search.true_neighbours(far) if search.candidates.z_score(far, scope) > config.WITHIN_THE_CLAIM else None
     if not near or far.runs < config.GROWTH_TO_LOOK_NEARER * max(near.runs, far.runs_when_looked_nearer):
         return None
     far.runs_when_looked_nearer = far.runs
