@@ -56,7 +56,8 @@ FIRST_ROUND = 40
 # Each round makes this share of the calls so far. Small rounds notice a fault sooner, and cost more time.
 ROUND_GROWTH = (2.0, 0.4)
 # A round takes at most this share of the search, so that the last few can build on each other's leaders.
-LARGEST_ROUND = 0.2
+# With `stop_early` it may be larger, to make up for a long test that came to nothing.
+LARGEST_ROUND = (0.2, 0.4)
 # Rounds cost time, and small ones gain nothing if the whole budget will be spent anyway.
 SMALLEST_ROUND = (0.01, 0.0)
 # Each pass's share of a round. Passes with none act only on a clear sign, and then spend what they need.
@@ -75,6 +76,7 @@ SHARES = {
     "suspects": (0.0, 0.0),
     "leaders": (0.05, 0.3),
 }
+LEAST_RACE_SHARE_WITHOUT_SEEDS = 0.36
 # The share of the search that is kept for telling its best pairs apart, and how many of them start and
 # finish.
 PLAYOFF_SHARE, PLAYOFF_FIELDS = 0.5, (6, 2)

@@ -149,7 +149,9 @@ class Strategy:
             config.SMALLEST_ROUND[self._stop_early] * whole,
         )
         # Passes that had little to do get larger shares, or the rounds would be many and idle.
-        return max(min(wanted, config.LARGEST_ROUND * whole), size * (1 if 2 * spent > size else 2))
+        return max(
+            min(wanted, config.LARGEST_ROUND[self._stop_early] * whole), size * (1 if 2 * spent > size else 2)
+        )
 
     def _last_call(self, part: float) -> float:
         """The call at which that part of the search's share is spent."""

@@ -20,10 +20,15 @@ class Pass(ABC):
         self.search, self.candidates = search, search.candidates
         self._credit = 0.0
 
+    @property
+    def share(self) -> float:
+        """Its share of a round."""
+        return config.SHARES[self.name][self.search.stop_early]
+
     def take_turn(self, round_calls: float) -> None:
         """Spend this pass's share of a round. What it overspends comes off its next turns."""
         search = self.search
-        share = config.SHARES[self.name][search.stop_early] * round_calls
+        share = self.share * round_calls
         # Unused calls are kept for one round only, so that a pass which was idle cannot take over later.
         self._credit = min(self._credit, share) + share
         if self._credit >= 0 and search.calls_left > 0:

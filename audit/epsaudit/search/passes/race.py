@@ -27,6 +27,12 @@ class Race(Pass):
         # For each level, how many turns its rankings have had.
         self._turns: Counter[int] = Counter()
 
+    @property
+    def share(self) -> float:
+        """Without shared seeds, it takes many more runs to rank a pair."""
+        is_seeded = self.search.referee.budget.sampler.takes_rng
+        return max(super().share, 0 if is_seeded else config.LEAST_RACE_SHARE_WITHOUT_SEEDS)
+
     def run(self, calls: float) -> None:
         search = self.search
         end, growth = search.calls + calls, config.LEVEL_SHARE_GROWTH[search.stop_early]
@@ -59,7 +65,11 @@ class Race(Pass):
             waiting = [each for each in waiting if each not in self.search.under_test]
         rankings = [ranking for ranking in self._rankings(waiting, below) if ranking]
         chosen: dict[Candidate, None] = {}
-        most = min(config.MOST_PROMOTED[self.search.stop_early], self.search.store.room_for(level), len(set().union(*rankings)))
+        most = min(
+            config.MOST_PROMOTED[self.search.stop_early],
+            self.search.store.room_for(level),
+            len(set().union(*rankings)),
+        )
         while len(chosen) < most and calls > 0:
             ranking = rankings[self._turns[level] % len(rankings)]
             if candidate := next((each for each in ranking if each not in chosen), None):

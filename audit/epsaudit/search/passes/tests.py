@@ -191,7 +191,9 @@ class Leaders(Pass):
         is_known = leader.runs >= config.RUNS_TO_JUDGE_A_LEADER
         if not (config.is_on("overtaking") and is_known and self._is_within(leader)):
             return []
-        best = next((each for each in candidates.best("values") if not each.events["values"].may_be_luck), None)
+        best = next(
+            (each for each in candidates.best("values") if not each.events["values"].may_be_luck), None
+        )
         if not best or candidates.predicted_bound(best, "values") <= config.NOTHING:
             return []
         return list(filter(None, [best, self.search.true_neighbours(best)]))
@@ -241,7 +243,11 @@ def _overdue_neighbours(search: Search, far: Candidate, scope: Scope) -> Candida
         or not (is_in_a_tail and config.is_on("nearer"))
     ):
         return None
-    near = search.true_neighbours(far) if search.candidates.z_score(far, scope) > config.WITHIN_THE_CLAIM else None
+    near = (
+        search.true_neighbours(far)
+        if search.candidates.z_score(far, scope) > config.WITHIN_THE_CLAIM
+        else None
+    )
     if not near or far.runs < config.GROWTH_TO_LOOK_NEARER * max(near.runs, far.runs_when_looked_nearer):
         return None
     far.runs_when_looked_nearer = far.runs
