@@ -5,13 +5,15 @@ from functools import partial
 from statistics import geometric_mean
 from typing import Any
 
+import numpy as np
+
 import epsaudit as ea
 from epsaudit.search import config
 from epsaudit.search.learners.learn import LEARNERS
 from epsaudit.search.passes import PASSES
 from experiments.measuring import Row, benchmark_parser, shown, spread
 from experiments.publish import table, write_report
-from mechanisms.benchmarks.faults import HARD, KINDS
+from mechanisms.benchmarks.faults import HARD, KINDS, Fault
 from mechanisms.benchmarks.means import RECORDS, eight_means
 from mechanisms.benchmarks.twenty import twenty
 
@@ -23,18 +25,39 @@ PARTS = {
 }
 # A bound of zero counts as this, so that it does not decide a geometric mean alone.
 LEAST_BOUND = 1e-3
+HEADER = [
+    "Part",
+    "Kind",
+    "Calls, faults",
+    "Calls, unseeded",
+    "Calls, eight means",
+    "Bound, the twenty",
+    "Most slowed",
+]
 Figures = dict[str, dict[str, float]]
 
 
 def _hunts(calls: int) -> dict[str, dict[str, Callable[..., ea.Result]]]:
     hunt = partial(ea.run, max_calls=calls, stop_early=True, workers=1)
-    faults = {
-        name: partial(hunt, f.mechanism, f.claim, f.neighbors, floats=f.floats)
-        for name, f in (KINDS | HARD).items()
-    }
+    faults = KINDS | HARD
+
+    def unseeded(fault: Fault, seed: int) -> ea.Result:
+        """The mechanism has its own source of noise, as a library does."""
+        own = np.random.default_rng(seed)
+        return hunt(
+            lambda data: fault.mechanism(data, own),
+            fault.claim,
+            fault.neighbors,
+            floats=fault.floats,
+            seed=seed,
+        )
+
     terms: dict[str, Any] = {"alpha": 0.05, "floats": "ideal"}
     return {
-        "faults": faults,
+        "faults": {
+            n: partial(hunt, f.mechanism, f.claim, f.neighbors, floats=f.floats) for n, f in faults.items()
+        },
+        "unseeded": {f"{name}, unseeded": partial(unseeded, fault) for name, fault in faults.items()},
         "means": {name: partial(hunt, *mean, RECORDS, **terms) for name, mean in eight_means().items()},
     }
 
@@ -64,8 +87,9 @@ def _row(part: str, without: Figures, whole: Figures) -> Row:
         group: {name: without[group][name] / whole[group][name] for name in whole[group]} for group in whole
     }
     means = [f"{geometric_mean(group.values()):.2f}" for group in ratios.values()]
-    worst = max(ratios["faults"], key=ratios["faults"].__getitem__)
-    return shown(f"`{part}`", PARTS[part], *means, f"`{worst}`, {ratios['faults'][worst]:.1f} times")
+    each = ratios["faults"] | ratios["unseeded"]
+    worst = max(each, key=each.__getitem__)
+    return shown(f"`{part}`", PARTS[part], *means, f"{worst}: {each[worst]:.1f} times")
 
 
 def main() -> None:
@@ -95,13 +119,12 @@ def main() -> None:
         "its place if calls rise above 1 or the bound falls below it, or if some one fault takes far "
         f"longer. Figures are geometric means over the benchmarks and {options.seeds} seed(s). Switching "
         "anything off changes the later draws too, so ratios near 1 are noise.",
-        f"The faults are the {len(whole['faults'])} of `mechanisms/benchmarks/faults.py`. A miss counts "
-        f"as the {options.calls:,} calls that it was given, so a part whose faults take more than that "
-        f"shows nothing here. Of the twenty, {len(options.twenty)} are run, with {options.twenty_calls:,} "
+        f"The faults are the {len(whole['faults'])} of `mechanisms/benchmarks/faults.py`. Unseeded, they "
+        "have a source of noise of their own, as the libraries of the corpus do. A miss counts as the "
+        f"{options.calls:,} calls that it was given, so a part whose faults take more than that shows "
+        f"nothing here. Of the twenty, {', '.join(options.twenty)} are run, with {options.twenty_calls:,} "
         "calls each. `tests/power/` has a case for every pass and every learner that fails without it.",
-        table(
-            ["Part", "Kind", "Calls, faults", "Calls, eight means", "Bound, the twenty", "Most slowed"], rows
-        ),
+        table(HEADER, rows),
     )
 
 
