@@ -10,6 +10,9 @@ from epsaudit.domains.local import Local
 from epsaudit.search.pairs.base import PairGenerator, in_turns, unrepeated
 from epsaudit.search.pairs.values import MOST_SWEPT, value_generator
 
+# Of a field with too many values to try them all, so many evenly spread ones are paired.
+_SPREAD_VALUES = 16
+
 
 class LocalPairs(PairGenerator):
     """Any two values of a field."""
@@ -25,7 +28,7 @@ class LocalPairs(PairGenerator):
         field, marks = self.values, self.values.marks
         yield Pair(marks.low, marks.high)
         few = field.count <= MOST_SWEPT
-        values = list(field.spread(int(field.count) if few else 16)[:, None])
+        values = list(field.spread(int(field.count) if few else _SPREAD_VALUES)[:, None])
         landmarks = list(field.landmarks[:, None])
         yield from in_turns(
             (Pair(marks.low, value) for value in marks.odd[:, None]),

@@ -20,6 +20,18 @@ _SLIDES = (0.5, 1, 2, 4, 8, 16, 32)
 _CHANGES_FOR_A_BASE = 3
 # One random change in ten is cut short, for faults that need less than a full step.
 _SHARE_CUT_SHORT = 0.1
+# So many patterns of change come first on the central base, and so many are tried on every other base.
+_PATTERNS_FIRST, _PATTERNS_ELSEWHERE = 5, 8
+# Of a long vector, patterns single out so many evenly spaced places.
+_PLACES = 12
+# A base is too large if a step is fewer than so many of its floats.
+_FLOATS_IN_A_STEP = 2**20
+# A base far out is so many steps from the centre, and a route to an outlier so many: beyond any usual noise.
+_FAR_STEPS, _OUTLIER_STEPS = 1000, 2**12
+# Random answers lie on a grid of a step over 2 to this power.
+_GRID_BITS = 5
+# A route across a cliff starts and ends so many steps from it.
+_STEPS_BESIDE_A_CLIFF = 64
 
 
 def initial_pairs(space: QuerySpace, rng: np.random.Generator) -> Iterator[Pair | None]:
@@ -32,15 +44,16 @@ def initial_pairs(space: QuerySpace, rng: np.random.Generator) -> Iterator[Pair 
             return
     changes = [space.change(direction) for direction in _directions(space)]
     central = (space.place(centre, change) for change in changes)
-    yield from islice(central, 5)
+    yield from islice(central, _PATTERNS_FIRST)
     # One answer far ahead of the others, as when a choice among them is all but certain.
     ahead = np.where(np.arange(space.length) == 0, *map(space.level, field.typical[::-1]))
     yield from (space.place(ahead, change) for change in changes[:2])
+    first = changes[:_PATTERNS_ELSEWHERE]
     elsewhere = (
-        space.place(_bases(space, change, which), change)
-        for turn in range(min(len(changes), 8))
-        for which in range(_BASES)
-        for change in [changes[(turn + which) % min(len(changes), 8)]]
+        space.place(_bases(space, change)[which], change)
+        for turn in range(len(first))
+        for which in range(len(_bases(space, first[0])))
+        for change in [first[(turn + which) % len(first)]]
     )
     yield from in_turns(central, elsewhere)
     while True:
@@ -62,7 +75,8 @@ def _every_pair(space: QuerySpace) -> Iterator[Pair]:
 def _centre(space: QuerySpace) -> Array:
     """The middle of the bounds, unless floats are too coarse there for a step."""
     middle = space.values.at(0.5)
-    return space.level(middle if space.field.whole or math.ulp(middle) * 2**20 < space.sensitivity else 0)
+    has_room = space.field.whole or math.ulp(middle) * _FLOATS_IN_A_STEP < space.sensitivity
+    return space.level(middle if has_room else 0)
 
 
 def _directions(space: QuerySpace) -> Iterator[Array]:
@@ -77,7 +91,7 @@ def _directions(space: QuerySpace) -> Iterator[Array]:
             sum((places == at % length) * sign for at, sign in zip(where, (1.0, -1.0), strict=False))
         )
 
-    others = np.unique(np.linspace(0, length - 1, 12).astype(int))[1:-1].tolist()
+    others = np.unique(np.linspace(0, length - 1, _PLACES).astype(int))[1:-1].tolist()
     together = [split(length), split(1), split(length // 2), split(length - 1), 1.0 - 2 * (places % 2)]
     apart = [only(0), only(-1), only(0, 1), only(length // 2), only(0, -1)]
     leading = {
@@ -93,22 +107,17 @@ def _directions(space: QuerySpace) -> Iterator[Array]:
             yield direction
 
 
-_BASES = 9
-
-
-def _bases(space: QuerySpace, change: Array, which: int) -> Array:
+def _bases(space: QuerySpace, change: Array) -> list[Array]:
     """Symmetric about the centre, at the bounds, at zero, sloping either way, converging, and far out."""
-    field = space.field
-    if which == 0:
-        return space.slide(_centre(space), -change / 2)[1]
-    if which <= 3:
-        return space.level((*field.typical, 0)[which - 1])
-    if which <= 5:
-        return field.decode(space.values.spread(space.length))[:: 1 if which == 4 else -1]
-    if which == 6:
-        return np.where(change > 0, space.level(field.typical[0]), space.level(field.typical[1]))
-    far = 1000 * space.sensitivity
-    return space.level(space.values.at(0.5) + (far if which == 7 else -far))
+    low, high = map(space.level, space.field.typical)
+    slope, far = space.field.decode(space.values.spread(space.length)), _FAR_STEPS * space.sensitivity
+    return [
+        space.slide(_centre(space), -change / 2)[1],
+        *(low, high, space.level(0)),
+        *(slope, slope[::-1]),
+        np.where(change > 0, low, high),
+        *(space.level(space.values.at(0.5) + way) for way in (far, -far)),
+    ]
 
 
 def _random_base(space: QuerySpace, rng: np.random.Generator) -> Array:
@@ -128,7 +137,7 @@ def _random_answers(space: QuerySpace, rng: np.random.Generator, count: int) -> 
     answers = field.decode(space.values.draw(rng, count))
     if field.whole:
         return answers
-    grid = 2.0 ** (math.frexp(min(space.sensitivity, space.widest))[1] - 5)
+    grid = 2.0 ** (math.frexp(min(space.sensitivity, space.widest))[1] - _GRID_BITS)
     return np.asarray((answers - answers % grid).clip(field.low, field.high))
 
 
@@ -208,7 +217,7 @@ def distant(space: QuerySpace) -> Iterator[Pair]:
     for sign, cliffs in ((1, CLIFFS), (-1, CLIFFS[:3])):
         for cliff in cliffs:
             # A short way across, so that a smooth trend in the output does not hide the jump.
-            margin = math.ceil(min(64 * space.sensitivity, cliff / 4))
+            margin = math.ceil(min(_STEPS_BESIDE_A_CLIFF * space.sensitivity, cliff / 4))
             for sharing in dict.fromkeys((space.length, 1) if cliff in CLIFFS[:2] else (space.length,)):
                 ends = [sign * (cliff // sharing + side * margin) for side in (-1, 1)]
                 if field.low <= sign * (cliff // sharing) <= field.high:
@@ -218,7 +227,7 @@ def distant(space: QuerySpace) -> Iterator[Pair]:
                     yield Pair(a, b)
     if field.has_outliers:
         for sign in (1, -1):
-            yield Pair(centre, space.level(space.values.at(0.5) + sign * 2**12 * space.sensitivity))
+            yield Pair(centre, space.level(space.values.at(0.5) + sign * _OUTLIER_STEPS * space.sensitivity))
 
 
 def simplifications(space: QuerySpace, pair: Pair, steps: int) -> Iterator[Pair | None]:

@@ -43,6 +43,16 @@ _TELLING_SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 15, 16, 31, 32, 63, 64, 99, 100)
 # A random base's size is even on a log scale up to one of these. It has a few clusters, and a few rows a
 # user.
 _RANDOM_SIZES, _FEW = (32, 32, 700), 5
+# The marks of a kind are ordered, so only this many of the first are combined with others.
+_MARKS_COMBINED = 4
+# So many odd values cover NaN and an outlier on each side, and come before any on another base.
+_ODD_VALUES_FIRST = 3
+# The rows of each user in a base of busy users, and the most shares of high records that are tried.
+_BUSY_ROWS, _MOST_SHARES = 3, 32
+# Random pairs that share a base share its runs too.
+_CHANGES_FOR_A_BASE = 4
+# Of the example's rows that are extreme in some column, so many are taken out in turn.
+_EXTREME_ROWS = 16
 
 
 class InitialPairs:
@@ -124,7 +134,7 @@ class InitialPairs:
         usual = (self._edit(self._balanced, inner[:1], value, rows=1) for value in values)
         # A statistic that skips odd values rests on the one ordinary record among them.
         background = (self._edit(self._tied(value, SMALL), low, high, rows=1) for value in values)
-        yield from islice(usual, 3)
+        yield from islice(usual, _ODD_VALUES_FIRST)
         # An outlier moves a clipped total furthest from the opposite extreme, whichever that is.
         against = (
             self._edit(self._tied(edge, size), edge, value, place)
@@ -151,8 +161,8 @@ class InitialPairs:
             (self._edit(self._large, high, value, FIRST) for value in values),
             (
                 self._edit(self._tied(other, SMALL), other, value)
-                for value in values[:4]
-                for other in values[:4]
+                for value in values[:_MARKS_COMBINED]
+                for other in values[:_MARKS_COMBINED]
             ),
         )
 
@@ -162,7 +172,7 @@ class InitialPairs:
         low, high = self.marks[:2]
         for wanted in (self.many, _MOST_ROWS, 2, _FEW):
             rows = self.space.affordable(min(wanted, self.space.most_rows))
-            each = min(rows, 3)
+            each = min(rows, _BUSY_ROWS)
             busy = owned(self.values.spread(self.space.base_size(SMALL) * each), each)
             for base, new, place in (
                 (self._large, self.values.spread(rows), LAST),
@@ -180,7 +190,7 @@ class InitialPairs:
             yield self._edit(self._tied(low, size - self.space.units.replace), low, high, place)
             yield self._edit(self._spread(size), high, low, FIRST)
         # Sums round differently at each count of high records.
-        for share in np.linspace(1, 0, min(self.space.base_size(SMALL), 32), endpoint=False):
+        for share in np.linspace(1, 0, min(self.space.base_size(SMALL), _MOST_SHARES), endpoint=False):
             yield self._edit(self._split(high, low, SMALL, share), low, high, (share, share))
 
     def _ties(self) -> Iterator[Edit]:
@@ -204,23 +214,23 @@ class InitialPairs:
 
     def _random(self) -> Iterator[Edit]:
         while True:
-            yield from self._changes_to(self._random_base(), 4)
+            yield from self._changes_to(self._random_base(), _CHANGES_FOR_A_BASE)
 
     def _changes_to(self, base: Words, count: int) -> Iterator[Edit]:
         """Random edits that share their first dataset, and so its runs."""
         rng, field = self.rng, self.values
         places = (FIRST, LAST, MIDDLE, SCATTERED)
         old = owned(choose(base, rng)[:, :-1] if len(base) and rng.random() < 0.5 else field.pick(rng))
-        place = places[rng.integers(4)]
+        place = one_of(places, rng)
         for _ in range(count):
-            rows = (1, self.many, int(rng.integers(self.many)) + 1)[rng.integers(3)]
+            rows = one_of([1, self.many, int(rng.integers(self.many)) + 1], rng)
             new = (
                 field.draw(rng, rows)
                 if rows > 1 and one_of([True, False], rng)
                 else copies(field.pick(rng), rows)
             )
             yield Edit(
-                base, old, owned(new, rows), place if self.space.units.replace else places[rng.integers(4)]
+                base, old, owned(new, rows), place if self.space.units.replace else one_of(places, rng)
             )
 
     def _random_base(self) -> Words:
@@ -245,11 +255,11 @@ class InitialPairs:
         low, high, _, corners, _, _, odd = self.marks
         size = self.space.base_size(min(unit_count(example) - 1, _MOST_EXAMPLE_UNITS))
         whole = resized(example, size + 1)
-        edges = np.concatenate([high, low, odd[:4], corners[:4]])[:, None]
+        edges = np.concatenate([high, low, odd[:_MARKS_COMBINED], corners[:_MARKS_COMBINED]])[:, None]
         # Extreme rows and the busiest user come first, as they move an output most.
         sizes = np.bincount(whole[:, -1])
         extreme = whole[np.ravel([whole[:, :-1].argmax(axis=0), whole[:, :-1].argmin(axis=0)], "F"), -1]
-        chosen = list(dict.fromkeys([size, int(sizes.argmax()), *extreme[:16].tolist(), 0]))
+        chosen = list(dict.fromkeys([size, int(sizes.argmax()), *extreme[:_EXTREME_ROWS].tolist(), 0]))
         base, last = whole[whole[:, -1] != size], whole[whole[:, -1] == size]
         if not self.space.units.replace:
             base = resized(example, self.space.base_size(size + 1))

@@ -24,6 +24,13 @@ _LARGEST_FOR_A_CLIFF = 2**18
 _GOLDEN_STRIDE = 5063
 # Growing datasets start above the initial pairs' sizes, and end at 64 MB. They repeat so many varied rows.
 _FIRST_GROWN_SIZE, _MOST_GROWN_WORDS, _VARIED_ROWS = 1024, 2**23, 16
+# Routes run over datasets of these sizes, so that a threshold is found on the smallest that shows it.
+_SMALL, _MIDDLING = 32, 256
+_FINE_LADDER, _COARSE_LADDER = (16, 64, _MIDDLING, 1024, LARGEST), (64, 1024, LARGEST)
+# So many records of another value outnumber a small dataset's several times over.
+_MAJORITY = 160
+# A route across a cliff starts and ends so many records from it. So many crossings and odd values are tried.
+_BESIDE_A_CLIFF, _MOST_CROSSINGS, _ODD_VALUES = 8, 10, 4
 
 
 def stretched(space: RowSpace, edit: Edit, steps: int) -> Edit:
@@ -181,7 +188,7 @@ def _crossings(space: RowSpace) -> Iterator[tuple[Words, int]]:
         for size in sorted(space.values.magnitudes(value))[-2:]
         if size and 1 <= cliff / size < (most if cliff >= 2**31 else min(most, LARGEST))
     ]
-    return iter(sorted(found[:10], key=lambda crossing: crossing[1] > LARGEST))
+    return iter(sorted(found[:_MOST_CROSSINGS], key=lambda crossing: crossing[1] > LARGEST))
 
 
 def _growths(space: RowSpace) -> Iterator[Edit]:
@@ -202,14 +209,20 @@ def _growths(space: RowSpace) -> Iterator[Edit]:
     varied = field.variety(space.affordable(LARGEST))
     varied = varied[np.arange(len(varied)) * _GOLDEN_STRIDE % len(varied)]
     yield from in_turns(
-        ladder(high, 16, 64, 256, 1024, LARGEST),
-        (growth(value, max(count - 8, 0), count + 8) for value, count in _crossings(space)),
-        [growth(high, 32, space.least + 160, beside=low), growth(low, 32, space.least + 160, beside=high)],
-        ladder(varied, 64, 1024, LARGEST),
-        (growth(value, 0, space.least + 32, beside=low) for value in odd[:4, None]),
-        ladder(inner[:1], 256, LARGEST),
+        ladder(high, *_FINE_LADDER),
+        (
+            growth(value, max(count - _BESIDE_A_CLIFF, 0), count + _BESIDE_A_CLIFF)
+            for value, count in _crossings(space)
+        ),
+        [
+            growth(high, _SMALL, space.least + _MAJORITY, beside=low),
+            growth(low, _SMALL, space.least + _MAJORITY, beside=high),
+        ],
+        ladder(varied, *_COARSE_LADDER),
+        (growth(value, 0, space.least + _SMALL, beside=low) for value in odd[:_ODD_VALUES, None]),
+        ladder(inner[:1], _MIDDLING, LARGEST),
     )
-    yield from ladder(low, 256, LARGEST)
+    yield from ladder(low, _MIDDLING, LARGEST)
 
 
 def _rewrites(space: RowSpace) -> Iterator[Edit]:
@@ -225,14 +238,14 @@ def _rewrites(space: RowSpace) -> Iterator[Edit]:
         varied = field.variety(space.size(size))
         yield rewrite(low, high, size)
         yield rewrite(varied, inner[:1], size)
-        if size != 256 or space.most <= 256:
+        if size != _MIDDLING or space.most <= _MIDDLING:
             yield from (rewrite(old, new, size) for old, new in ((high, low), (varied, low), (varied, high)))
             yield from (rewrite(varied, value, size) for value in inner[1:, None])
 
     yield from in_turns(
-        at_size(32),
-        (rewrite(zero, value, count + 8) for value, count in _crossings(space)),
-        at_size(256),
-        (rewrite(low, value, 32) for value in odd[:4, None]),
+        at_size(_SMALL),
+        (rewrite(zero, value, count + _BESIDE_A_CLIFF) for value, count in _crossings(space)),
+        at_size(_MIDDLING),
+        (rewrite(low, value, _SMALL) for value in odd[:_ODD_VALUES, None]),
         at_size(LARGEST),
     )

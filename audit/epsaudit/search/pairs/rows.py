@@ -15,7 +15,9 @@ from epsaudit.search.pairs.edits import Edit, RowSpace, unit_count
 from epsaudit.search.pairs.row_initial import InitialPairs
 from epsaudit.search.pairs.values import value_generator
 
-_EMPTY, _TIES, _LARGE, _BUSY = "empty data", "ties", "100 or more records", "one user with many rows"
+_LARGE_SIZE = 100
+_EMPTY, _TIES, _BUSY = "empty data", "ties", "one user with many rows"
+_LARGE = f"{_LARGE_SIZE} or more records"
 
 
 class RowPairs(PairGenerator):
@@ -91,7 +93,7 @@ class RowPairs(PairGenerator):
         held = {
             _EMPTY: not len(data),
             _TIES: (values[1:] == values[:-1]).all(axis=1).any(),
-            _LARGE: len(data) >= 100,
+            _LARGE: len(data) >= _LARGE_SIZE,
             _BUSY: np.bincount(ranks(self.space.units.owners(data))).max(initial=0) >= 2,
         }
         return frozenset(self.values.hazards(values) | {name for name in held if held[name]})
@@ -101,7 +103,7 @@ class RowPairs(PairGenerator):
         possible = {
             _EMPTY: self.space.least == 0 and not self.space.units.replace,
             _TIES: rows > 1,
-            _LARGE: rows >= 100,
+            _LARGE: rows >= _LARGE_SIZE,
         }
         users = {_BUSY: self.space.most_rows > 1} if isinstance(self.space.units, Users) else {}
         return possible | users | self.values.possible_hazards()

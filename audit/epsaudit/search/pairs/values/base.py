@@ -14,6 +14,8 @@ from epsaudit.search.pairs.base import one_of
 MOST_SWEPT = 1000
 # A column with up to so many values is likely to be grouped by, so bases hold each of them.
 _FEW_VALUES = 64
+# What each thing that makes a value harder to read adds. Together they stay below one more value.
+ROUGHNESS = 0.1
 
 
 class Marks(NamedTuple):

@@ -7,9 +7,11 @@ import numpy as np
 
 from epsaudit.domains.category import Category, as_column
 from epsaudit.domains.field import Words
-from epsaudit.search.pairs.values.base import Marks, ValueGenerator
+from epsaudit.search.pairs.values.base import ROUGHNESS, Marks, ValueGenerator
 
 UNSEEN = "unseen categories"
+# Of many labels, so many evenly spaced ones are marks, and so many unseen ones. The sweep reaches the rest.
+_MARKED_LABELS, _UNSEEN_LABELS = 12, 5
 
 
 class LabelGenerator(ValueGenerator):
@@ -20,7 +22,7 @@ class LabelGenerator(ValueGenerator):
     @cached_property
     def marks(self) -> Marks:
         last = int(self.count) - 1
-        between = np.unique(np.linspace(0, last, 12).astype(int))[1:-1]
+        between = np.unique(np.linspace(0, last, _MARKED_LABELS).astype(int))[1:-1]
         return Marks(
             low=as_column([0]),
             high=as_column([last]),
@@ -28,7 +30,7 @@ class LabelGenerator(ValueGenerator):
             corners=as_column(between),
             inner=as_column([last // 2]),
             slight=as_column([]),
-            odd=as_column(range(last + 1, min(last + 6, self.field.proposable))),
+            odd=as_column(range(last + 1, min(last + 1 + _UNSEEN_LABELS, self.field.proposable))),
         )
 
     def draw(self, rng: np.random.Generator, count: int) -> Words:
@@ -48,9 +50,7 @@ class LabelGenerator(ValueGenerator):
         yield np.minimum(words, min(len(self.field.values), self.field.proposable - 1))
 
     def roughness(self, words: Words) -> float:
-        return 0.1 * int(np.count_nonzero(words)) + 0.1 * int(
-            np.count_nonzero(words > len(self.field.values))
-        )
+        return ROUGHNESS * int(np.count_nonzero(words) + np.count_nonzero(words > len(self.field.values)))
 
     def hazards(self, words: Words) -> set[str]:
         return {UNSEEN} if (words >= len(self.field.values)).any() else set()

@@ -11,13 +11,20 @@ from numpy.typing import NDArray
 
 from epsaudit.domains.field import Mask, Words, distinct
 from epsaudit.domains.numbers import Number
-from epsaudit.search.pairs.values.base import Marks, ValueGenerator
+from epsaudit.search.pairs.values.base import ROUGHNESS, Marks, ValueGenerator
 
 OUTLIERS = "outliers"
 # The significant bits of singles and of halves. Doubles would need a hundred million rows.
 _SHORT_FLOAT_BITS = (24, 11)
 # There are enough tiny values for the two sums to drift apart by this many of the large ones.
 _DRIFT_IN_VALUES = 4
+# A nudge is the range halved up to so many times.
+_FINEST_NUDGE = 8
+# A number is rounded to each of these many significant digits in turn.
+_PLAINER_DIGITS = (1, 2, 4)
+# The roughness of NaN, an infinity or a number at the end of the floats, and of each power of ten.
+# Even 308 of those stay below one step of roughness.
+_ODD_ROUGHNESS, _ROUGHNESS_OF_A_DIGIT = 0.5, 1 / 3100
 
 
 class NumberGenerator(ValueGenerator):
@@ -108,7 +115,7 @@ class NumberGenerator(ValueGenerator):
         return self.field.words((start * (1 - shares) + end * shares).clip(start, end))
 
     def nudge(self, words: Words, rng: np.random.Generator) -> Words:
-        shift = (self.field.span or 1) * 2.0 ** -int(rng.integers(1, 9))
+        shift = (self.field.span or 1) * 2.0 ** -int(rng.integers(1, _FINEST_NUDGE + 1))
         shift = (math.ceil(shift) if self.field.whole else shift) * (1 if rng.random() < 0.5 else -1)
         values = self.field.values(words)[:, 0].tolist()
         moved = self.field.nearest(
@@ -120,7 +127,7 @@ class NumberGenerator(ValueGenerator):
         yield np.broadcast_to(self.marks.zero, words.shape)
         different, back = np.unique(words[:, 0], return_inverse=True)
         values = self.field.values(different).tolist()
-        for digits in (1, 2, 4):
+        for digits in _PLAINER_DIGITS:
             rounded = self.field.nearest(float(f"{v:.{digits}g}") if math.isfinite(v) else 0 for v in values)
             yield np.where(np.isfinite(self.field.values(words)), rounded[back], words)
 
@@ -132,8 +139,8 @@ class NumberGenerator(ValueGenerator):
         leading = np.outer((1, 10, 1000), plain / 10**powers)
         unround = int(np.count_nonzero(np.abs(leading - leading.round()) > 1e-13 * leading))
         # Of two equally round numbers, the one nearer to zero is the plainer.
-        size = float(np.log10(1 + plain).sum()) / 3100
-        return 0.1 * len(plain) + 0.1 * unround + size + 0.5 * (len(sizes) - len(plain))
+        size = float(np.log10(1 + plain).sum()) * _ROUGHNESS_OF_A_DIGIT
+        return ROUGHNESS * (len(plain) + unround) + size + _ODD_ROUGHNESS * (len(sizes) - len(plain))
 
     def rounding_blocks(self) -> Iterator[tuple[Words, Words]]:
         start, end = self.field.typical
