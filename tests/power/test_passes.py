@@ -1,7 +1,7 @@
 """Each pass of the search has a fault that it finds, and that takes far longer or is missed without it.
 
-The audits are seeded. How often another seed would fail a test has not been bounded, so each asks for a
-margin.
+The audits are seeded. How often other seeds would fail a test has not been bounded, so each compares medians
+and asks for a margin.
 """
 
 import numpy as np
@@ -14,7 +14,14 @@ from mechanisms.benchmarks.faults import HARD, KINDS, Fault, noise
 from mechanisms.unseen.catalogue import FAULTS as SUBTLE
 
 FAULTS = KINDS | HARD
-TRIMMED = next(fault for fault in SUBTLE if fault.mechanism.__name__ == "trimmed_mean")
+for subtle in SUBTLE:
+    FAULTS[subtle.mechanism.__name__] = Fault(
+        lambda data, rng, broken, subtle=subtle: subtle.mechanism(data, rng),
+        subtle.neighbors,
+        subtle.claim,
+        "values",
+        "ideal",
+    )
 
 
 def wide_histogram(keys, rng, broken):
@@ -37,14 +44,6 @@ FAULTS["odd_tail"] = Fault(
     "ideal",
 )
 
-FAULTS["trimmed_mean"] = Fault(
-    lambda data, rng, broken: TRIMMED.mechanism(data, rng),
-    TRIMMED.neighbors,
-    TRIMMED.claim,
-    "values",
-    "ideal",
-)
-
 # For each part: its fault, the calls within which that is found, and how many times more it takes without.
 CASES = {
     "canaries": ("wide_histogram", 100, 2),
@@ -59,9 +58,11 @@ CASES = {
     "suspects": ("low_bits_of_a_double", 1500, 1.5),
     "leaders": ("small_epsilon_a_third_short", 2000, 1.5),
     "rounding": ("sum_in_singles", 3000, 2),
+    "faint_cliffs": ("poll_winner", 5000, 1.5),
 }
-# These parts save calls in most seeds but not in all, so their medians are compared.
-SEEDS = {"amplify": 5, "leaders": 5}
+# These parts are for mechanisms that have a source of noise of their own.
+UNSEEDED = {"amplify", "faint_cliffs"}
+SEEDS = range(5)
 
 
 def calls_to_convict(name, most, seed=0, shares_seeds=True):
@@ -71,6 +72,16 @@ def calls_to_convict(name, most, seed=0, shares_seeds=True):
     options = {"floats": fault.floats, "stop_early": True, "seed": seed, "workers": 1}
     result = ea.run(mechanism, fault.claim, fault.neighbors, max_calls=int(most), **options)
     return result.calls if result.verdict == "violated" else np.inf
+
+
+def median_of(calls_with_seed):
+    """The median over the seeds. Misses are slow, so it stops once they are the majority."""
+    found = []
+    for seed in SEEDS:
+        found.append(calls_with_seed(seed))
+        if 2 * found.count(np.inf) > len(SEEDS):
+            return np.inf
+    return np.median(found)
 
 
 def test_every_pass_has_a_case():
@@ -83,8 +94,7 @@ def test_a_fault_is_found_far_sooner_with_the_part(part):
     name, most, factor = CASES[part]
 
     def median_calls(budget):
-        seeds = range(SEEDS.get(part, 1))
-        return np.median([calls_to_convict(name, budget, seed, part != "amplify") for seed in seeds])
+        return median_of(lambda seed: calls_to_convict(name, budget, seed, part not in UNSEEDED))
 
     # The search gets 70% of a budget, so this leaves it room for all the calls that are compared.
     budget = 1.5 * factor * most
@@ -152,6 +162,12 @@ def test_an_odd_value_is_tried_in_rows_that_a_filter_keeps():
 )
 def test_a_faint_or_rare_fault_is_found(name):
     assert calls_to_convict(name, 200_000) < np.inf
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "shares_seeds"), [("shuffled_batches", True), ("skew_that_repeats", False)])
+def test_a_tail_or_a_skew_is_found_in_most_audits_of_fifty_thousand_calls(name, shares_seeds):
+    assert median_of(lambda seed: calls_to_convict(name, 50_000, seed, shares_seeds)) < np.inf
 
 
 def test_a_time_limit_that_is_never_reached_changes_nothing():
