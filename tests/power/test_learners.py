@@ -125,3 +125,10 @@ def test_three_runs_with_shared_seeds_rank_pairs_exactly(shift):
     noise = np.random.default_rng(0).laplace(size=3)
     one, two = (separation(read(noise), read(noise + steps * shift), 3) for steps in (1, 2))
     assert two == pytest.approx(2 * one) and one > 0
+
+
+def test_a_few_paired_runs_that_agree_by_chance_do_not_outweigh_many_others():
+    a, b = np.random.default_rng(0).normal(size=(2, 500))
+    b[:3] = a[:3] + 2
+    # Sides that do not differ are this far apart about once in ten thousand.
+    assert separation(read(a), read(b), paired=3) < 0.25

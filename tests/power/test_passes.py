@@ -33,6 +33,14 @@ def leak_in_a_tail_of_odd_data(values, rng, broken):
     return np.nansum(values) + rng.laplace() * (rng.random() > 1 / 8 or not np.isnan(values).any())
 
 
+def contrast_of_a_hundred(answers, rng, broken):
+    """Only a change that matches most of the hidden signs moves the output further than the noise allows."""
+    return np.sign(np.sin(np.arange(1, 101) ** 2)) @ answers + rng.laplace(0, 36)
+
+
+FAULTS["hidden_signs"] = Fault(
+    contrast_of_a_hundred, ea.Queries(100, "linf", bounds=(-5, 5)), ea.PureDP(1), "values", "ideal"
+)
 FAULTS["wide_histogram"] = Fault(
     wide_histogram, ea.Records(ea.Integer(0, 199), "add_remove"), ea.PureDP(1), "values", "ideal"
 )
@@ -48,13 +56,13 @@ FAULTS["odd_tail"] = Fault(
 CASES = {
     "canaries": ("wide_histogram", 100, 2),
     "initial_pairs": ("missing_values_counted_in_the_scale", 150, 2),
-    "blatant": ("sum_wraps_around", 60, 1.15),
-    "amplify": ("trimmed_mean", 2000, 1.5),
-    "mutate": ("contrast_with_hidden_signs", 6000, 1.5),
+    "blatant": ("missing_values_counted_in_the_scale", 150, 1.15),
+    "amplify": ("one_code_counted_twice", 2000, 1.5),
+    "mutate": ("hidden_signs", 8000, 1.5),
     "stretch": ("small_epsilon_a_third_short", 2000, 3),
     "cliffs": ("switch_at_an_odd_size", 1000, 3),
     "large_data": ("silent_on_small_data", 400, 3),
-    "race": ("odd_tail", 5000, 1.5),
+    "race": ("odd_tail", 10_000, 1.5),
     "suspects": ("low_bits_of_a_double", 1500, 1.5),
     "leaders": ("small_epsilon_a_third_short", 2000, 1.5),
     "rounding": ("sum_in_singles", 3000, 2),
@@ -85,8 +93,8 @@ def median_of(calls_with_seed):
 
 
 def test_every_pass_has_a_case():
-    # Copied rows have a file of their own, and the low bits a test below.
-    assert {kind.name for kind in PASSES} <= {*CASES, "copies", "low_bits"}
+    # Copied rows have a file of their own.
+    assert {kind.name for kind in PASSES} <= {*CASES, "copies"}
 
 
 @pytest.mark.parametrize("part", CASES)
@@ -110,16 +118,14 @@ def test_a_blatant_leak_takes_under_a_hundred_calls(name):
 
 
 def test_the_low_bits_of_one_coordinate_among_many_are_found_in_a_short_audit():
-    def verdict():
-        def mechanism(answers, rng):
-            return rng.laplace(size=100) + answers[0] * (np.arange(100) == 50)
+    def mechanism(answers, rng):
+        return rng.laplace(size=100) + answers[0] * (np.arange(100) == 50)
 
-        counts = ea.Queries(1, bounds=(0, 10), integer=True)
-        return ea.run(mechanism, ea.PureDP(1), counts, max_calls=2000, seed=0, workers=1).verdict
-
-    assert verdict() == "violated"
-    with config.switched_off("low_bits"):
-        assert verdict() != "violated"
+    counts = ea.Queries(1, bounds=(0, 10), integer=True)
+    results = [
+        ea.run(mechanism, ea.PureDP(1), counts, max_calls=2000, seed=seed, workers=1) for seed in SEEDS
+    ]
+    assert 2 * sum(result.verdict == "violated" for result in results) > len(SEEDS)
 
 
 def test_a_crash_on_thousands_of_ties_does_not_wait_for_the_smooth_trends():

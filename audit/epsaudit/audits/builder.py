@@ -217,6 +217,9 @@ class ResultBuilder:
             config, neighbors, scope, pair, trial.steps, fitted, fresh=fresh, guard=guard, runs=runs
         )
         witness = replace(witness, part=self._referee.part)
+        if not runs[0].runs and (earlier := self._earlier.findings.get(scope)) and earlier.witness:
+            # A restart loses the search's runs, which showed whether the outputs hold fractions.
+            witness = replace(witness, whole_numbers=earlier.witness.whole_numbers)
         points = tradeoff_points(trial, swapped=pair.a is not trial.pair.a)
         failures = 0 if refitted else sum(tally.failures for tally in trial.state.tallies)
         finding = finding_of(config, scope, bound, witness, points, history, runs, failures)

@@ -51,7 +51,6 @@ class Candidate:
     # The log of how the referee's bets on it have grown.
     winnings: dict[Scope, float] = field(default_factory=dict)
     is_shrunk: bool = False
-    runs_when_looked_nearer: int = 0
     records: list[Record] | None = None
 
     @property

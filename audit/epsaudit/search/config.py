@@ -33,8 +33,6 @@ HEURISTICS = (
     "faint_cliffs",
     "forecast",
     "incumbent",
-    "nearer",
-    "overtaking",
     "rounding",
     "shrink",
     "playoff",
@@ -72,7 +70,6 @@ SHARES = {
     "copies": (0.0, 0.0),
     "blatant": (0.0, 0.0),
     "race": (0.8, 0.22),
-    "low_bits": (0.25, 0.08),
     "suspects": (0.0, 0.0),
     "leaders": (0.05, 0.3),
 }
@@ -305,8 +302,6 @@ BLATANT_CREDIT = 6
 BLATANT_TEST_CALLS = 8
 # Without `stop_early`, a fainter sign than this in the values is left to the final test.
 Z_SCORE_TO_INTERRUPT = 3.0
-# Textbook noise shows its low bits within so many runs a side. Rarer leaks are left to the race.
-RUNS_FOR_LOW_BITS = 1024
 # A pair is a suspect from this z-score. A false one costs about as many calls again as it has had.
 SUSPECT_Z_SCORE, SUSPECTS_IN_A_ROUND = 1.0, 2
 # Above this z-score suspects are equally sure, and each unit of complexity costs so much of a standard error.
@@ -334,9 +329,6 @@ WORTHWHILE_TEST = 3.5
 # Even a promising test ends after this many times the calls before it, and so many more, to let the search go
 # on.
 LONGEST_TEST, SHORTEST_LONG_TEST = 2, 200
-# A far pair's test drags on from so many runs a side, and is in a tail if its event is rarer than this. Its
-# true neighbours then get a turn whenever it has had this many times their runs.
-RUNS_OF_A_LONG_TEST, TAIL_SHARE, GROWTH_TO_LOOK_NEARER = 500, 0.1, 2
 # A batch is this share of the pair's runs so far. With `stop_early`, half a batch is wasted on average.
 BATCH_SHARE, LEAST_BATCH = (1.0, 0.1), 4
 # No test gets all of the wealth, or a single loss would end the audit's chances.

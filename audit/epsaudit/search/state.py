@@ -81,15 +81,10 @@ class Search:
             list(islice((each for each in ranked if self._is_borne_out(each, level)), config.PARENTS))
             or ranked[:1]
         )
-        return list(dict.fromkeys(filter(None, map(self.true_neighbours, found))))
-
-    def true_neighbours(self, candidate: Candidate) -> Candidate | None:
-        """The pair that a far pair was stretched from, or else one step of its route."""
-        if candidate.steps == 1:
-            return candidate
-        if candidate.place < len(self.planned):
-            return self.planned[int(candidate.place)]
-        return self.candidates.of(self.generator.stretch(candidate.pair, 1))
+        # A stretched pair speaks for the true neighbours that it was stretched from.
+        return list(
+            dict.fromkeys(each if each.steps == 1 else self.planned[int(each.place)] for each in found)
+        )
 
     def _is_borne_out(self, candidate: Candidate, level: int) -> bool:
         """Whether a pair's further runs, and its event, agree with its separation at that level."""

@@ -6,7 +6,7 @@ from epsaudit.search.passes.cliffs import Cliffs, LargeData
 from epsaudit.search.passes.copies import Copies
 from epsaudit.search.passes.proposals import Amplify, InitialPairs, Mutate, Stretch
 from epsaudit.search.passes.race import Race
-from epsaudit.search.passes.tests import Blatant, Leaders, LowBits, Suspects
+from epsaudit.search.passes.tests import Blatant, Leaders, Suspects
 
 __all__ = ["PASSES", "Pass"]
 
@@ -22,7 +22,6 @@ PASSES: tuple[type[Pass], ...] = (
     LargeData,
     Blatant,
     Race,
-    LowBits,
     Suspects,
     Leaders,
 )

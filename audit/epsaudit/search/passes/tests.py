@@ -39,36 +39,6 @@ class Blatant(Pass):
                 sequential_test(search, candidate, "values", config.BLATANT_TEST_CALLS)
 
 
-class LowBits(Pass):
-    """Gives runs to the simplest pair. Low bits leak most plainly around small round numbers."""
-
-    name = "low_bits"
-
-    def run(self, calls: float) -> None:
-        search, candidates = self.search, self.candidates
-        if "float_bits" not in candidates.scopes or not search.store.has_low_bits:
-            return
-        moving = [
-            each for each in search.planned[: config.PAIRS_CHECKED_FOR_BITS] if candidates.separation(each, 1)
-        ]
-        simplest = min(moving or search.planned, key=lambda each: each.complexity, default=None)
-        if (
-            simplest is None
-            or search.referee.violated("float_bits")
-            or simplest.runs >= config.RUNS_FOR_LOW_BITS
-        ):
-            return
-        levels = [level for level in config.LEVELS if level > simplest.runs]
-        if candidates.cost(simplest, levels[0]) <= config.LEVEL_OVERSPEND * calls:
-            affordable = [
-                level
-                for level in levels
-                if candidates.cost(simplest, level) <= calls and level <= config.RUNS_FOR_LOW_BITS
-            ]
-            candidates.run([simplest], max(affordable, default=levels[0]))
-            candidates.learn(simplest)
-
-
 class Suspects(Pass):
     """Pairs that seem to break the claim are tested for as long as they still do."""
 
@@ -159,7 +129,7 @@ class Leaders(Pass):
         # Pairs several steps apart can cancel a skew, so a true neighbour always stays in play.
         furthest = self._family = list(filter(None, [far, near] if prefers_far else [near, far]))
         usual = candidates.distinct([likeliest]) if likeliest and not prefers_far else []
-        return [family for family in (self._overtaking(furthest[0]), furthest, usual) if family]
+        return [family for family in (furthest, usual) if family]
 
     def _kept_or_replaced(self, challenger: Candidate | None) -> Candidate | None:
         """A leader that seems to reach the claim stays, unless another pair is known to be better.
@@ -182,22 +152,6 @@ class Leaders(Pass):
             return True
         return fitted.excess(self.candidates.claim, leader.steps) < config.WITHIN_THE_CLAIM
 
-    def _overtaking(self, leader: Candidate) -> list[Candidate]:
-        """The pair with the best event and its true neighbours, once the leader is well within the claim.
-
-        Separation goes by means and spreads, so it misleads where noise is skewed or has several peaks.
-        """
-        candidates = self.candidates
-        is_known = leader.runs >= config.RUNS_TO_JUDGE_A_LEADER
-        if not (config.is_on("overtaking") and is_known and self._is_within(leader)):
-            return []
-        best = next(
-            (each for each in candidates.best("values") if not each.events["values"].may_be_luck), None
-        )
-        if not best or candidates.predicted_bound(best, "values") <= config.NOTHING:
-            return []
-        return list(filter(None, [best, self.search.true_neighbours(best)]))
-
 
 def sequential_test(search: Search, candidate: Candidate, scope: Scope, calls: float) -> Candidate:
     """Bet on a candidate for `calls` calls, and for longer while it should soon win.
@@ -219,41 +173,11 @@ def sequential_test(search: Search, candidate: Candidate, scope: Scope, calls: f
         room = (longest if is_promising and not was_violated else min(calls, longest)) - spent
         if room < 1:
             break
-        if near := _overdue_neighbours(search, candidate, scope):
-            sequential_test(search, near, scope, candidate.runs)
-            bets.interrupt()
-            continue
         held = 2 * min(map(search.store.count, candidate.pair[:2]))
         size = min(max(held, spent) * config.BATCH_SHARE[search.stop_early], room)
         bets.run_batch(int(min(max(size, config.LEAST_BATCH), search.calls_left, search.store.capacity)))
     candidates.look_for_clocks(candidate)
     return candidate
-
-
-def _overdue_neighbours(search: Search, far: Candidate, scope: Scope) -> Candidate | None:
-    """A far pair's true neighbours, if its test drags on in a tail and they have had few runs.
-
-    The claim allows far more of a rare output at each step, so a leak in a tail may show sooner at one step.
-    """
-    fitted = far.events[scope]
-    is_in_a_tail = fitted.hits[0] < config.TAIL_SHARE * fitted.runs[0]
-    if (
-        far.steps == 1
-        or far.runs < config.RUNS_OF_A_LONG_TEST
-        or not (is_in_a_tail and config.is_on("nearer"))
-    ):
-        return None
-    near = (
-        search.true_neighbours(far)
-        if search.candidates.z_score(far, scope) > config.WITHIN_THE_CLAIM
-        else None
-    )
-    if not near or far.runs < config.GROWTH_TO_LOOK_NEARER * max(near.runs, far.runs_when_looked_nearer):
-        return None
-    far.runs_when_looked_nearer = far.runs
-    search.candidates.run([near], config.LEVELS[1])
-    search.candidates.learn(near)
-    return near
 
 
 class _Bets:
@@ -275,10 +199,6 @@ class _Bets:
         self.won += gain
         candidate.winnings[scope] = candidate.winnings.get(scope, 0) + gain
         self._has_new_event = search.candidates.learn(candidate)
-
-    def interrupt(self) -> None:
-        """Another trial has been opened, so these bets need a new one."""
-        self._trial = None
 
     def _with_latest_event(self) -> Trial:
         """The trial goes on, unless the event's likelier side has changed or it has come to deserve more."""
