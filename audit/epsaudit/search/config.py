@@ -73,7 +73,9 @@ SHARES = {
     "suspects": (0.0, 0.0),
     "leaders": (0.05, 0.3),
 }
-LEAST_RACE_SHARE_WITHOUT_SEEDS = 0.36
+# The race gets at least this share if seeds cannot be shared, or if after so many calls no leader is near the
+# claim. Before that, few leaders have had the runs to show it.
+WIDER_RACE_SHARE, CALLS_BEFORE_A_WIDER_RACE = 0.45, 1000
 # The share of the search that is kept for telling its best pairs apart, and how many of them start and
 # finish.
 PLAYOFF_SHARE, PLAYOFF_FIELDS = 0.5, (6, 2)

@@ -29,9 +29,9 @@ class Race(Pass):
 
     @property
     def share(self) -> float:
-        """Without shared seeds, it takes many more runs to rank a pair."""
-        is_seeded = self.search.referee.budget.sampler.takes_rng
-        return max(super().share, 0 if is_seeded else config.LEAST_RACE_SHARE_WITHOUT_SEEDS)
+        """It needs more without shared seeds to rank pairs by, or once their ranking has led nowhere."""
+        needs_more = self.search.leaders_are_within or not self.search.referee.budget.sampler.takes_rng
+        return max(super().share, config.WIDER_RACE_SHARE * needs_more)
 
     def run(self, calls: float) -> None:
         search = self.search

@@ -91,6 +91,9 @@ class Leaders(Pass):
             each: weight for family in families[::-1] for each, weight in self._weights(family).items()
         }
         calls *= max(weights.values(), default=1) if search.stop_early else 1
+        search.leaders_are_within = search.calls > config.CALLS_BEFORE_A_WIDER_RACE and all(
+            map(self._is_within, search.under_test)
+        )
         for leader in search.under_test:
             tested = sequential_test(
                 search, leader, "values", calls * weights[leader] / sum(weights.values())
@@ -102,7 +105,10 @@ class Leaders(Pass):
         """One pair at the claim speaks for its family, as a skew or a tail is slow to show on the other."""
         z_scores = {each: self.candidates.z_score(each, "values") for each in family}
         within, at_the_claim, likely = config.LEADER_WEIGHTS
-        least = at_the_claim if max(z_scores.values()) > config.AT_THE_CLAIM else within
+        is_at_the_claim = any(
+            z_scores[each] > config.AT_THE_CLAIM and not self._is_within(each) for each in family
+        )
+        least = at_the_claim if is_at_the_claim else within
         return {each: likely if z_scores[each] > config.LIKELY_Z_SCORE else least for each in family}
 
     def _families(self) -> list[list[Candidate]]:
