@@ -4,6 +4,8 @@ The audits are seeded. Each test adds up several seeds and asks for a margin, si
 seeds would fail it has not been bounded.
 """
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -11,7 +13,8 @@ import epsaudit as ea
 from epsaudit.search import config
 from epsaudit.search.passes import tests as test_passes
 from epsaudit.search.passes.base import Pass
-from mechanisms.benchmarks.faults import ADD_BIT, noise
+from epsaudit.search.scheduler import Settled
+from mechanisms.benchmarks.faults import ADD_BIT, HARD, noise
 
 SEEDS = range(4)
 
@@ -78,3 +81,43 @@ def test_pairs_are_ranked_in_one_unit_however_early_they_were_tried(searched):
     # Each is a shift of 64, give or take the noise of two runs, in the same unit.
     assert len(amplified) > 20
     assert max(amplified) < 1.3 * min(amplified)
+
+
+def family_that_leaks_in_a_tail(searched, seed):
+    """A search that has only begun, its pair that shows shuffled batches, and that pair stretched."""
+    fault = HARD["shuffled_batches"]
+    search, _ = searched(fault.mechanism, fault.claim, fault.neighbors, 1500, seed)
+    deliver = search.store.neighbors.deliver
+    near = next(each for each in search.planned if sorted(deliver(each.pair.b)) == [-1] * 99 + [1])
+    far = search.candidates.of(search.generator.stretch(near.pair, 3))
+    far.place = near.place
+    search.referee.budget.max_calls = search.last_call = 100_000
+    search.candidates.aim(20_000)
+    search.candidates.run([far], 1024)
+    search.candidates.learn(far)
+    return search, near, far
+
+
+def test_true_neighbours_try_the_summary_that_shows_their_change_stretched(searched):
+    def z_score(seed):
+        search, near, _ = family_that_leaks_in_a_tail(searched, seed)
+        search.candidates.run([near], 1024)
+        search.candidates.learn(near)
+        return search.candidates.z_score(near, "values")
+
+    helped = np.mean([z_score(seed) for seed in SEEDS])
+    with config.switched_off("known_features"):
+        assert np.mean([z_score(seed) for seed in SEEDS]) < helped - 0.3
+
+
+def test_true_neighbours_get_a_turn_when_a_far_test_drags_on_in_a_tail(searched):
+    def runs(seed):
+        search, near, far = family_that_leaks_in_a_tail(searched, seed)
+        far.is_shrunk = near.is_shrunk = True
+        with suppress(Settled):
+            test_passes.sequential_test(search, far, "values", 500)
+        return near.runs
+
+    assert max(map(runs, SEEDS)) > 400
+    with config.switched_off("nearer"):
+        assert max(map(runs, SEEDS)) < 400

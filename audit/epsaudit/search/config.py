@@ -33,6 +33,8 @@ HEURISTICS = (
     "faint_cliffs",
     "forecast",
     "incumbent",
+    "known_features",
+    "nearer",
     "rounding",
     "shrink",
     "playoff",
@@ -331,6 +333,9 @@ WORTHWHILE_TEST = 3.5
 # Even a promising test ends after this many times the calls before it, and so many more, to let the search go
 # on.
 LONGEST_TEST, SHORTEST_LONG_TEST = 2, 200
+# A far pair's test drags on from so many runs a side, and is in a tail if its event is rarer than this. Its
+# true neighbours then get a turn whenever its runs have doubled.
+RUNS_OF_A_LONG_TEST, TAIL_SHARE = 500, 0.1
 # A batch is this share of the pair's runs so far. With `stop_early`, half a batch is wasted on average.
 BATCH_SHARE, LEAST_BATCH = (1.0, 0.1), 4
 # No test gets all of the wealth, or a single loss would end the audit's chances.

@@ -49,9 +49,10 @@ def shifts(a: Floats, b: Floats, paired: int, typical: Floats | None = None) -> 
         if 2 * is_exact.sum() > np.count_nonzero(within):
             floor = np.where(is_exact, 0, floor)
         paired_error = (scatter + floor) / (paired * (paired - 1))
-        # A few differences can agree by chance, and then all the other runs contradict them.
+        # Among many rows, some have a few differences that agree by chance.
+        is_reliable = paired >= config.LEVELS[2] or bool(is_exact[within > 0].all())
         is_borne_out = (row_means(differences) - shift) ** 2 <= config.SCEPTICISM**2 * error
-        is_better = ((paired_error < error) & is_borne_out) | (paired == n == m)
+        is_better = ((paired_error < error) & is_borne_out & is_reliable) | (paired == n == m)
         shift = np.where(is_better, row_means(differences), shift)
         error = np.where(is_better, paired_error, error)
         degrees = np.where(is_better & (within > 0), paired - 1, degrees)

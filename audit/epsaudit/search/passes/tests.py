@@ -179,11 +179,34 @@ def sequential_test(search: Search, candidate: Candidate, scope: Scope, calls: f
         room = (longest if is_promising and not was_violated else min(calls, longest)) - spent
         if room < 1:
             break
+        if near := _overdue_neighbours(search, candidate, scope):
+            sequential_test(search, near, scope, candidate.runs)
+            bets.interrupt()
+            continue
         held = 2 * min(map(search.store.count, candidate.pair[:2]))
         size = min(max(held, spent) * config.BATCH_SHARE[search.stop_early], room)
         bets.run_batch(int(min(max(size, config.LEAST_BATCH), search.calls_left, search.store.capacity)))
     candidates.look_for_clocks(candidate)
     return candidate
+
+
+def _overdue_neighbours(search: Search, far: Candidate, scope: Scope) -> Candidate | None:
+    """The pair that a far one was stretched from, if the far one's test drags on in a tail.
+
+    The claim allows far more of a rare output at each step, so a leak in a tail may show sooner at one step.
+    """
+    fitted, candidates = far.events[scope], search.candidates
+    if far.steps == 1 or far.place >= len(search.planned) or not config.is_on("nearer"):
+        return None
+    near = search.planned[int(far.place)]
+    is_due = far.runs >= max(config.RUNS_OF_A_LONG_TEST, 2 * near.runs, 2 * far.runs_when_looked_nearer)
+    is_in_a_tail = fitted.hits[0] < config.TAIL_SHARE * fitted.runs[0]
+    if not (is_due and is_in_a_tail and candidates.z_score(far, scope) > config.WITHIN_THE_CLAIM):
+        return None
+    far.runs_when_looked_nearer = far.runs
+    candidates.run([near], config.LEVELS[1])
+    candidates.learn(near)
+    return near
 
 
 class _Bets:
@@ -205,6 +228,10 @@ class _Bets:
         self.won += gain
         candidate.winnings[scope] = candidate.winnings.get(scope, 0) + gain
         self._has_new_event = search.candidates.learn(candidate)
+
+    def interrupt(self) -> None:
+        """Another trial has been opened, so these bets need a new one."""
+        self._trial = None
 
     def _with_latest_event(self) -> Trial:
         """The trial goes on, unless the event's likelier side has changed or it has come to deserve more."""
