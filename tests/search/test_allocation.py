@@ -98,18 +98,6 @@ def family_that_leaks_in_a_tail(searched, seed):
     return search, near, far
 
 
-def test_true_neighbours_try_the_summary_that_shows_their_change_stretched(searched):
-    def z_score(seed):
-        search, near, _ = family_that_leaks_in_a_tail(searched, seed)
-        search.candidates.run([near], 1024)
-        search.candidates.learn(near)
-        return search.candidates.z_score(near, "values")
-
-    helped = np.mean([z_score(seed) for seed in SEEDS])
-    with config.switched_off("known_features"):
-        assert np.mean([z_score(seed) for seed in SEEDS]) < helped - 0.3
-
-
 def test_true_neighbours_get_a_turn_when_a_far_test_drags_on_in_a_tail(searched):
     def runs(seed):
         search, near, far = family_that_leaks_in_a_tail(searched, seed)
@@ -121,3 +109,8 @@ def test_true_neighbours_get_a_turn_when_a_far_test_drags_on_in_a_tail(searched)
     assert max(map(runs, SEEDS)) > 400
     with config.switched_off("nearer"):
         assert max(map(runs, SEEDS)) < 400
+
+
+def test_a_leader_whose_outputs_have_all_been_the_same_still_gets_runs(searched):
+    _, rounds = searched(lambda bits, rng: 0, ea.PureDP(1), ADD_BIT, 3000, 0)
+    assert min(each.runs for each in rounds[-1]) > 32

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from epsaudit.domains.base import Data, Pair
-from epsaudit.outputs.features import Feature
 from epsaudit.outputs.scopes import Scope
 from epsaudit.referee.referee import Referee
 from epsaudit.referee.trial import Refused, TrialSpec
@@ -265,26 +264,11 @@ class Candidates:
                 thorough=picking,
                 paired=self.store.paired(*candidate.pair[:2]),
                 records=self.records(candidate),
-                for_a_verdict=(for_a_verdict := self._seeks_a_verdict(scope, picking)),
-                known=self._known_features(candidate) if for_a_verdict and scope == "values" else (),
+                for_a_verdict=self._seeks_a_verdict(scope, picking),
             )
             candidate.events.pop(scope, None)
             candidate.events |= {scope: fitted} if fitted else {}
         return learned
-
-    def _known_features(self, near: Candidate) -> list[Feature]:
-        """The summaries of the output that show a change when it is made several times over.
-
-        Made once, it shows faintly, and the right summary would be lost among hundreds that were lucky.
-        """
-        if near.steps > 1 or near.place == math.inf or not config.is_on("known_features"):
-            return []
-        stretched = (each for each in self.all.values() if each.place == near.place and each.steps > 1)
-        events = [each.events["values"] for each in stretched if "values" in each.events]
-        terms = [fitted.event.terms[0] for fitted in events if not fitted.may_be_luck]
-        return list(
-            dict.fromkeys(t.feature for t in terms if t.test == "itself" and t.feature.operation != "value")
-        )
 
     def _seeks_a_verdict(self, scope: Scope, picking: bool) -> bool:
         """Without `stop_early`, a slight excess is left to the final test, which wants the highest bound."""

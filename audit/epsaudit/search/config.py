@@ -33,7 +33,6 @@ HEURISTICS = (
     "faint_cliffs",
     "forecast",
     "incumbent",
-    "known_features",
     "nearer",
     "rounding",
     "shrink",
@@ -77,7 +76,7 @@ SHARES = {
 }
 # The race gets at least this share if seeds cannot be shared, or if after so many calls no leader is near the
 # claim. Before that, few leaders have had the runs to show it.
-WIDER_RACE_SHARE, CALLS_BEFORE_A_WIDER_RACE = 0.45, 1000
+WIDER_RACE_SHARE, CALLS_BEFORE_A_WIDER_RACE = 0.36, 1000
 # The share of the search that is kept for telling its best pairs apart, and how many of them start and
 # finish.
 PLAYOFF_SHARE, PLAYOFF_FIELDS = 0.5, (6, 2)

@@ -6,8 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from epsaudit.outputs.event import Term
-from epsaudit.outputs.features import Feature
 from epsaudit.outputs.readings import Readings
 from epsaudit.search import config
 from epsaudit.search.learners.features.tables import Record
@@ -15,7 +13,7 @@ from epsaudit.search.learners.fitted import FittedEvent
 from epsaudit.search.learners.labels import labels, repeated_values, residues
 from epsaudit.search.learners.likelihood import likelihood_ratio
 from epsaudit.search.learners.models import additive, conjunction, threshold
-from epsaudit.search.learners.sample import ALL, Sample
+from epsaudit.search.learners.sample import Sample
 from epsaudit.search.learners.tails import BoundPredictor
 
 Learner = Callable[[Sample], Iterator[FittedEvent]]
@@ -41,7 +39,6 @@ def learn(
     paired: int = 0,
     records: Sequence[Record] = (),
     for_a_verdict: bool = False,
-    known: Sequence[Feature] = (),
 ) -> FittedEvent | None:
     """The event that promises the highest bound, or None if nothing in the outputs varies.
 
@@ -55,7 +52,6 @@ def learn(
         paired: How many of the first runs of `a` and `b` had the same seeds, one for one.
         records: The records that the datasets differ in, to look for in the output.
         for_a_verdict: If some events seem to break the claim, take the one that does so most surely.
-        known: Features that have told a related pair apart. Their tails need no allowance for rivals.
     """
     scanned = config.SCANNED_RUNS
     if thorough:
@@ -72,8 +68,6 @@ def learn(
             for fitted in learner(sample)
             if fitted.event.reads_low_bits == bits
         ]
-        for feature in known:
-            found.append(sample.counted_event([Term(feature, "itself")], sample.values_of(feature, ALL)))
     if thorough and any(fitted.steadiness > 1 for fitted in found):
         found = [fitted for fitted in found if not fitted.may_be_luck]
     if for_a_verdict and found:

@@ -95,9 +95,13 @@ class Leaders(Pass):
             map(self._is_within, search.under_test)
         )
         for leader in search.under_test:
-            tested = sequential_test(
-                search, leader, "values", calls * weights[leader] / sum(weights.values())
-            )
+            own_calls = calls * weights[leader] / sum(weights.values())
+            if "values" not in leader.events:
+                # Its outputs have all been the same, so there is nothing to bet on until a rare one comes.
+                candidates.run([leader], leader.runs + int(min(own_calls, search.calls_left) / 2))
+                candidates.learn(leader)
+                continue
+            tested = sequential_test(search, leader, "values", own_calls)
             self._family = [tested if each is leader else each for each in self._family]
             self._near = tested if leader is self._near else self._near
 
