@@ -11,9 +11,10 @@ import pytest
 
 import epsaudit as ea
 from epsaudit.search import config
-from epsaudit.search.passes import tests as test_passes
 from epsaudit.search.passes.base import Pass
+from epsaudit.search.passes.leaders import Leaders
 from epsaudit.search.scheduler import Settled
+from epsaudit.search.sequential import sequential_test
 from mechanisms.benchmarks.faults import ADD_BIT, HARD, noise
 
 SEEDS = range(4)
@@ -27,7 +28,7 @@ def searched(monkeypatch):
     def watched(self, calls):
         take_turn(self, calls)
         seen["search"] = self.search
-        if isinstance(self, test_passes.Leaders):
+        if isinstance(self, Leaders):
             seen["leaders"].append(self.search.under_test)
 
     monkeypatch.setattr(Pass, "take_turn", watched)
@@ -103,7 +104,7 @@ def test_true_neighbours_get_a_turn_when_a_far_test_drags_on_in_a_tail(searched)
         search, near, far = family_that_leaks_in_a_tail(searched, seed)
         far.is_shrunk = near.is_shrunk = True
         with suppress(Settled):
-            test_passes.sequential_test(search, far, "values", 500)
+            sequential_test(search, far, "values", 500)
         return near.runs
 
     assert max(map(runs, SEEDS)) > 400

@@ -14,8 +14,8 @@ from epsaudit.search.learners.fitted import FittedEvent
 from epsaudit.search.learners.learn import learn
 from epsaudit.search.learners.tails import BoundPredictor, evidence
 from epsaudit.search.pairs.base import in_turns
-from epsaudit.search.passes.tests import stake
 from epsaudit.search.scheduler import BLANK
+from epsaudit.search.sequential import stake
 from epsaudit.search.shrink import shrink
 from epsaudit.search.state import Search
 

@@ -4,9 +4,10 @@ from epsaudit.search.passes.base import Pass
 from epsaudit.search.passes.canaries import ManyCanaries
 from epsaudit.search.passes.cliffs import Cliffs, LargeData
 from epsaudit.search.passes.copies import Copies
+from epsaudit.search.passes.leaders import Leaders
 from epsaudit.search.passes.proposals import Amplify, InitialPairs, Mutate, Stretch
 from epsaudit.search.passes.race import Race
-from epsaudit.search.passes.tests import Blatant, Leaders, Suspects
+from epsaudit.search.passes.suspects import Blatant, Suspects
 
 __all__ = ["PASSES", "Pass"]
 
