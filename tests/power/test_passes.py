@@ -10,7 +10,7 @@ import pytest
 import epsaudit as ea
 from epsaudit.search import config
 from epsaudit.search.passes import PASSES
-from mechanisms.benchmarks.faults import HARD, KINDS, Fault, noise
+from mechanisms.benchmarks.faults import ADD_BIT, HARD, KINDS, Fault, noise
 from mechanisms.unseen.catalogue import FAULTS as SUBTLE
 
 FAULTS = KINDS | HARD
@@ -174,6 +174,18 @@ def test_a_faint_or_rare_fault_is_found(name):
 @pytest.mark.parametrize(("name", "shares_seeds"), [("shuffled_batches", True), ("skew_that_repeats", False)])
 def test_a_tail_or_a_skew_is_found_in_most_audits_of_fifty_thousand_calls(name, shares_seeds):
     assert median_of(lambda seed: calls_to_convict(name, 50_000, seed, shares_seeds)) < np.inf
+
+
+def test_a_leak_as_rare_as_a_clean_result_says_is_caught_beside_a_stronger_ordinary_event():
+    def audit(chance, seed):
+        def count(bits, rng):
+            return "leak" if bits.any() and rng.random() < chance else int(bits.sum() + noise(rng, 2))
+
+        return ea.run(count, ea.PureDP(1), ADD_BIT, max_calls=8000, seed=seed, workers=1)
+
+    rarest = audit(0, 0).coverage.rarest_leak
+    # If four audits in five catch it, this fails about once in 17.
+    assert sum(audit(rarest, seed).verdict == "violated" for seed in SEEDS) >= 3
 
 
 def test_a_time_limit_that_is_never_reached_changes_nothing():

@@ -265,6 +265,7 @@ class Candidates:
                 paired=self.store.paired(*candidate.pair[:2]),
                 records=self.records(candidate),
                 for_a_verdict=self._seeks_a_verdict(scope, picking),
+                for_a_rarity=not self._referee.violated(scope),
             )
             candidate.events.pop(scope, None)
             candidate.events |= {scope: fitted} if fitted else {}

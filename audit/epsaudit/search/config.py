@@ -94,6 +94,8 @@ KNOWN_FAULT_SHARE, KNOWN_FAULT_CALLS, KNOWN_FAULT_MULTIPLE = 0.2, 400, 4
 TEST_LENGTH_MULTIPLE, SHORTEST_TEST_LENGTH = 3, 500
 # Below this a forecast of the final bound is 0 for every event, and so ranks nothing.
 LEAST_FINAL_RUNS = 10
+# A result says how rare a leak could have been noticed on most of the first so many initial pairs.
+LIKELIEST_PAIRS = 5
 # A checkpoint keeps so many of each scope's best pairs.
 LEADERS_SAVED = 4
 

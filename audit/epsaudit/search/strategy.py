@@ -64,7 +64,8 @@ class SearchSummary:
 
     `has_clocks` says that it left out parts of the output for following the order of the calls.
     `final_share` is the share of a budget that it leaves for the final tests, and `most_steps` how far apart
-    it could put a pair, up to the claim's `telling_steps`. `typical_runs` is what an ordinary pair got.
+    it could put a pair, up to the claim's `telling_steps`. `typical_runs` is what most of the
+    likeliest true neighbours got.
     """
 
     pairs_tried: int
@@ -241,7 +242,7 @@ class Strategy:
         search, store = self._search, self._search.store
         telling = search.referee.claim.telling_steps()
         far = search.generator.stretch(self.first_pair, telling) if telling > 1 else None
-        runs = sorted(each.runs for each in self._candidates.all.values() if each.learned_from)
+        runs = sorted(each.runs for each in search.planned[: config.LIKELIEST_PAIRS])
         return SearchSummary(
             pairs_tried=len(self._candidates.all) - self._pairs_at_start,
             hazards=frozenset(store.hazards),

@@ -80,7 +80,10 @@ class FittedEvent:
 
     def predicted_bound(self, predictor: BoundPredictor) -> float:
         """The bound that the event is forecast to certify."""
-        return self.discounted(_predicted_bound(predictor, *self.counts, self.rivals))
+        # The final pick cannot be taken back, so a rarity needs more hits to be believed there.
+        is_believed = predictor.caution < config.PICKING or self.hits[0] >= config.HITS_TO_HOPE
+        counts = self._believed_counts if is_believed else self.counts
+        return self.discounted(_predicted_bound(predictor, *counts, self.rivals))
 
     def discounted(self, bound: float) -> float:
         """Of two events that are nearly as good, the plainer wins."""

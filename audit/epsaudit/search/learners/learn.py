@@ -39,6 +39,7 @@ def learn(
     paired: int = 0,
     records: Sequence[Record] = (),
     for_a_verdict: bool = False,
+    for_a_rarity: bool = False,
 ) -> FittedEvent | None:
     """The event that promises the highest bound, or None if nothing in the outputs varies.
 
@@ -52,6 +53,7 @@ def learn(
         paired: How many of the first runs of `a` and `b` had the same seeds, one for one.
         records: The records that the datasets differ in, to look for in the output.
         for_a_verdict: If some events seem to break the claim, take the one that does so most surely.
+        for_a_rarity: The same, but only among outputs that one side gives seldom and the other never.
     """
     scanned = config.SCANNED_RUNS
     if thorough:
@@ -70,8 +72,10 @@ def learn(
         ]
     if thorough and any(fitted.steadiness > 1 for fitted in found):
         found = [fitted for fitted in found if not fitted.may_be_luck]
-    if for_a_verdict and found:
-        surest = max(found, key=lambda fitted: fitted.sureness(predictor.claim, predictor.steps))
+    least_hits = config.HITS_TO_HOPE if thorough else 0
+    rarities = [fitted for fitted in found if fitted.is_rarity and fitted.hits[0] >= least_hits]
+    if suspects := found if for_a_verdict else rarities if for_a_rarity else []:
+        surest = max(suspects, key=lambda fitted: fitted.sureness(predictor.claim, predictor.steps))
         if surest.excess(predictor.claim, predictor.steps) > config.SUSPECT_Z_SCORE:
             return surest
     return max(found, key=lambda fitted: fitted.predicted_bound(predictor), default=None)
