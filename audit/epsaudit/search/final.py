@@ -68,7 +68,9 @@ def _playoff_field(search: Search) -> list[Candidate]:
     hopeful = candidates.by_bound(proven[: 2 * config.PLAYOFF_FIELDS[0]], "values", HOPING)
     underrated = [each for each in proven if each.steps == proven[0].steps and 2 * each.runs < proven[0].runs]
     underrated.sort(key=lambda each: each.place)
-    others = in_turns(proven, [*filter(None, far), *underrated], hopeful)
+    # The loss for each step falls along a route, and the final test has the runs to gain from a shorter one.
+    halved = [candidates.of(stretch(each.pair, each.steps // 2)) for each in proven[:2] if each.steps > 1]
+    others = in_turns(proven, filter(None, halved), [*filter(None, far), *underrated], hopeful)
     return list(dict.fromkeys(filter(None, [*first, *others])))
 
 
