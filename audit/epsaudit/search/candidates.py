@@ -28,6 +28,11 @@ def bits_add_something(bits: float, values: float) -> bool:
     return bits > max(config.BITS_MARGIN * values, NOTHING)
 
 
+def highest_level(runs: float) -> int:
+    """The highest of the race's levels that so many runs reach, or else the first."""
+    return max(level for level in config.LEVELS if level <= max(runs, config.LEVELS[0]))
+
+
 @dataclass(eq=False)
 class Candidate:
     """A pair that is `steps` apart. `complexity` counts against it if it is hard to read, or private."""
@@ -42,6 +47,7 @@ class Candidate:
     # Its separation on the first so many runs, and that for each step when it is stretched very far.
     separations: dict[int, float] = field(default_factory=dict)
     amplified: float = 0.0
+    # The far pair that `amplified` was measured on, kept to measure it again in a better unit.
     amplified_pair: Pair | None = None
     # Its discord on the first so many runs, wherever all of those had shared seeds.
     discords: dict[int, Discord] = field(default_factory=dict)
@@ -63,8 +69,7 @@ class Candidate:
     @property
     def level(self) -> int:
         """The most runs on which its separation can be measured."""
-        most = min(max(self.runs, 1), config.MOST_RUNS_FOR_SEPARATION)
-        return max(level for level in config.LEVELS if level <= most)
+        return highest_level(min(self.runs, config.MOST_RUNS_FOR_SEPARATION))
 
     def signature(self, runs: int) -> Hashable:
         """Equal for pairs whose first so many outputs are the same, but for a constant."""
@@ -157,8 +162,7 @@ class Candidates:
         """Once the usual noise is better known, measure all pairs in it again, to compare them."""
         # With shared seeds only single runs are measured in it, and those rank little for long.
         most = config.LEVELS[2] if self.store.budget.sampler.takes_rng else config.MOST_RUNS_FOR_THE_UNIT
-        held = min(self.store.count(self._usual), most)
-        runs = max((level for level in config.LEVELS if level <= held), default=0)
+        runs = highest_level(min(self.store.count(self._usual), most))
         if runs <= self._usual_runs:
             return
         self._usual_runs = runs

@@ -403,7 +403,7 @@ MOST_RUNS_FOR_A_SPEC = 30_000
 WIDTH_OF_A_TABLE = 6
 # Every feature is tried on so many runs a side. Further runs only judge the few best scores.
 SCANNED_RUNS = 4000
-# The final pick scans as many runs as hold so many numbers, up to a limit, which takes about 50 ms.
+# The final pick scans as many runs as hold so many numbers, up to a limit, to keep its time in bounds.
 THOROUGH_NUMBERS, THOROUGH_RUNS = 500_000, 16_000
 # Each tail that is tried is this many times the last: for the chosen score, and for a further condition.
 FINE_TAIL_GROWTH, COARSE_TAIL_GROWTH = 1.3, 3.0

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from epsaudit.search import config
-from epsaudit.search.candidates import Candidate
+from epsaudit.search.candidates import Candidate, highest_level
 from epsaudit.search.state import Search
 
 
@@ -14,7 +14,7 @@ def shrink(search: Search, candidate: Candidate, calls: float, *, catch_up: bool
     """
     candidates, end = search.candidates, search.calls + min(calls, search.calls_left)
     most = candidate.runs if catch_up else min(candidate.runs, calls / config.CALLS_FOR_A_SHRINKING_RUN)
-    level = max(level for level in config.LEVELS if level <= max(most, 1))
+    level = highest_level(most)
     if 2 * level > end - search.calls:
         return candidate
     candidate.is_shrunk = True

@@ -42,7 +42,7 @@ class Search:
     moving_routes: list[tuple[float, Pair]] = field(default_factory=list)
     # The leaders that the referee is testing round after round.
     under_test: list[Candidate] = field(default_factory=list)
-    # Whether they have all had many runs, and seem well within the claim.
+    # Whether the audit is well under way, and none of them seems near the claim.
     leaders_are_within: bool = False
 
     @property
