@@ -137,7 +137,8 @@ def by_version(audits: Sequence[Audit]) -> str:
             if case.name in cases
         }
         for version, cases in of.items()
-        if cases
+        # A version that repeated only a few faults would leave only those to compare.
+        if len(cases) == len(FAULTS)
     }
     shared = [case.name for case in FAULTS if all(found.get(case.name) for found in calls.values())]
     rows = [
